@@ -1,0 +1,40 @@
+//! The app server: the core, offered over two-way JSON-RPC.
+//!
+//! ```text
+//! stdio ─ lines ─▶ Connection ─ one task per request ─▶ methods ─▶ core
+//!   ▲                                                               │
+//!   └─────────────────────── Outbox ◀─ responses and events ────────┘
+//! ```
+
+mod connection;
+mod framing;
+mod lanes;
+mod methods;
+mod outbox;
+mod stdio;
+
+use std::{io, process::ExitCode};
+
+use latigo_core::{Harness, Host};
+use latigo_launch::ConfigFlags;
+
+/// Serve the app-server protocol on stdin and stdout, for an IDE or another client
+#[derive(Debug, clap::Parser)]
+#[command(version)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigFlags,
+    /// Where to listen
+    #[arg(long, value_name = "URL", default_value = "stdio://", value_parser = ["stdio://"])]
+    listen: String,
+    /// Clients pass these to Codex. They ask for what Latigo does anyway, or for telemetry, of which it has none.
+    #[arg(long = "stdio", alias = "analytics-default-enabled", hide = true, action = clap::ArgAction::Count)]
+    ignored: u8,
+}
+
+impl Args {
+    pub async fn run(self, mut host: Host) -> io::Result<ExitCode> {
+        self.config.apply(&mut host);
+        stdio::serve(Harness::new(host)).await
+    }
+}

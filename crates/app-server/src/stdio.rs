@@ -1,0 +1,69 @@
+//! The transport on stdin and stdout. Each direction has a thread of its own, so neither can hold up the other.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Write},
+    os::fd::AsFd,
+    process::ExitCode,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use latigo_core::Harness;
+use tokio::{runtime::Handle, sync::oneshot, time::timeout};
+
+use crate::{connection::Connection, framing::Lines, outbox::Outbox};
+
+// Together these keep the promise to be gone within two seconds of the end of input.
+const TIME_TO_ANSWER: Duration = Duration::from_millis(900);
+const TIME_TO_STOP: Duration = Duration::from_millis(500);
+const TIME_TO_FLUSH: Duration = Duration::from_millis(200);
+
+pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
+    let stop_signal = latigo_launch::stop_signal()?;
+    let outbox = Arc::new(Outbox::default());
+    let connection = Connection::new(harness.clone(), Arc::clone(&outbox));
+
+    let (stdout, unsent) = (File::from(io::stdout().as_fd().try_clone_to_owned()?), Arc::clone(&outbox));
+    let mut output_ended = in_thread("latigo-stdout", move || write_all(&unsent, stdout))?;
+    let (runtime, receiver) = (Handle::current(), Arc::downgrade(&connection));
+    let input_ended = in_thread("latigo-stdin", move || {
+        let mut lines = Lines::new(BufReader::with_capacity(64 << 10, io::stdin()));
+        while let (Ok(Some(line)), Some(connection)) = (lines.next(), receiver.upgrade()) {
+            runtime.block_on(connection.receive(line));
+        }
+    })?;
+
+    let mut code = ExitCode::SUCCESS;
+    tokio::select! {
+        _ = input_ended => drop(timeout(TIME_TO_ANSWER, connection.answered()).await),
+        _ = &mut output_ended => {}
+        signalled = stop_signal => code = signalled,
+    }
+    connection.end_commands();
+    timeout(TIME_TO_STOP, futures::future::join(harness.shut_down(), connection.answered())).await.ok();
+    outbox.close();
+    if !output_ended.is_terminated() {
+        timeout(TIME_TO_FLUSH, output_ended).await.ok();
+    }
+    Ok(code)
+}
+
+fn write_all(outbox: &Outbox, mut stdout: File) {
+    while let Some(lines) = outbox.take() {
+        if stdout.write_all(&lines).is_err() {
+            return outbox.close();
+        }
+    }
+}
+
+/// The receiver is woken when `work` is done.
+fn in_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<oneshot::Receiver<()>> {
+    let (running, done) = oneshot::channel();
+    thread::Builder::new().name(name.into()).spawn(move || {
+        work();
+        drop(running);
+    })?;
+    Ok(done)
+}

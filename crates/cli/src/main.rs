@@ -1,0 +1,56 @@
+//! The `latigo` command.
+
+mod demo;
+mod doctor;
+mod sandbox;
+mod threads;
+mod trust;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use latigo_core::Host;
+use latigo_launch::ConfigFlags;
+
+type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+
+/// A coding agent that speaks the Codex app-server protocol. Start with `latigo demo`
+#[derive(Parser)]
+#[command(name = "latigo", version)]
+struct Cli {
+    #[command(flatten)]
+    config: ConfigFlags,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    #[command(visible_alias = "e")]
+    Exec(Box<latigo_exec::Args>),
+    AppServer(latigo_app_server::Args),
+    McpServer(latigo_mcp_server::Args),
+    Threads(threads::Args),
+    Sandbox(sandbox::Args),
+    Trust(trust::Args),
+    Doctor(doctor::Args),
+}
+
+fn main() -> ExitCode {
+    latigo_launch::main(run)
+}
+
+async fn run(cli: Cli, mut host: Host) -> Outcome {
+    cli.config.apply(&mut host);
+    match cli.command {
+        Command::Demo(args) => args.run(host).await,
+        Command::Exec(args) => Ok(args.run(host).await?),
+        Command::AppServer(args) => Ok(args.run(host).await?),
+        Command::McpServer(args) => args.run(host).await,
+        Command::Threads(args) => args.run(host).await,
+        Command::Sandbox(args) => args.run(host).await,
+        Command::Trust(args) => args.run(&host),
+        Command::Doctor(args) => args.run(host).await,
+    }
+}

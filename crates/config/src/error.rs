@@ -1,0 +1,38 @@
+//! What can be wrong with configuration. Each message names the cause and, where there is one, the cure.
+
+use std::{io, path::PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read {path}: {source}")]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write {path}: {source}")]
+    Write { path: PathBuf, source: io::Error },
+    #[error("{path}:{line}: {message}. Correct that line: {text:.200}")]
+    File { path: PathBuf, line: usize, text: String, message: String },
+    #[error("bad config override: {0}")]
+    Override(#[from] serde_path_to_error::Error<serde_json::Error>),
+    #[error("`{0}` is not KEY=VALUE")]
+    NotAnAssignment(String),
+    #[error("there is no profile `{0}`; add [profiles.{0}] to config.toml")]
+    UnknownProfile(String),
+    #[error("there is no model provider `{0}`; add [model_providers.{0}] with a base_url to config.toml")]
+    UnknownProvider(String),
+    #[error("the model provider `{provider}` needs an API key; set {variable}, or choose another `model_provider`")]
+    MissingKey { provider: String, variable: String },
+    #[error("{setting} would limit the agent in a way that Latigo cannot enforce; {cure}")]
+    Unenforceable { setting: String, cure: &'static str },
+    #[error("cannot tell where to keep Latigo's files; set LATIGO_HOME or HOME")]
+    NoHome,
+    #[error("cannot use the working directory: {0}")]
+    NoWorkingDirectory(#[source] io::Error),
+}
+
+impl ConfigError {
+    pub fn unknown_permission_profile(name: &str) -> Self {
+        Self::Unenforceable {
+            setting: format!("the permission profile `{name}`"),
+            cure: "use :read-only, :workspace or :danger-full-access",
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Layered settings, and the trust that a project's own settings need.
+//!
+//! The layers, lowest first: the user's `config.toml`, its chosen profile, trusted project folders, overrides.
+//! Nothing here reads the process's environment unless [`Host::from_process`] is called.
+
+mod error;
+mod host;
+mod keys;
+mod layers;
+mod overrides;
+mod project;
+mod provider;
+mod shell_env;
+mod text;
+
+pub use error::ConfigError;
+pub use host::{Host, Variables};
+pub use keys::{Keys, SandboxKeys};
+pub use layers::Config;
+pub use overrides::Overrides;
+pub use project::{ProjectFolder, project_folders, project_path, repository_root};
+pub use provider::{ProviderKeys, WireApi};
+pub use shell_env::ShellEnvironmentPolicy;
+pub use text::{TextFile, read_text};

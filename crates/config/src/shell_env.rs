@@ -1,0 +1,85 @@
+//! Which environment variables commands get.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::{Host, Keys, Variables};
+
+const CORE: [&str; 10] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+
+/// A variable is taken for a secret when a word of its name ends in one of these.
+const SECRET_WORDS: [&str; 10] =
+    ["KEY", "KEYS", "SECRET", "SECRETS", "TOKEN", "TOKENS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"];
+
+/// The `[shell_environment_policy]` table. Patterns take `*` and `?`, in any case.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ShellEnvironmentPolicy {
+    inherit: Inherit,
+    /// Passes on variables whose names look like secrets. Model keys stay out even so.
+    ignore_default_excludes: bool,
+    exclude: Vec<String>,
+    include_only: Vec<String>,
+    set: BTreeMap<String, String>,
+    /// Another way to write `exclude` and `include_only`.
+    filters: BTreeMap<String, Filter>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Inherit {
+    #[default]
+    All,
+    Core,
+    None,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Filter {
+    Include,
+    Exclude,
+}
+
+impl Keys {
+    /// The environment of the agent's commands.
+    pub fn command_variables(&self, host: &Host) -> Variables {
+        let policy = &self.shell_environment_policy;
+        let excluded = policy.patterns(&policy.exclude, Filter::Exclude);
+        let included = policy.patterns(&policy.include_only, Filter::Include);
+        let key_names: Vec<&str> = self.key_variables().collect();
+        // Local servers take placeholder keys such as "none", which other variables may well contain.
+        let keys: Vec<&str> =
+            key_names.iter().filter_map(|name| host.variable(name)).filter(|key| key.len() >= 16).collect();
+
+        let mut variables = host.variables.clone();
+        variables.retain(|name, value| {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            let inherited = policy.inherit == Inherit::All || policy.inherit == Inherit::Core && CORE.contains(&&*name);
+            let is_model_key = key_names.contains(&&*name) || keys.iter().any(|key| value.contains(key.trim()));
+            inherited
+                && !is_model_key
+                && (policy.ignore_default_excludes || !looks_secret(&name))
+                && !excluded.iter().any(|pattern| pattern.matches(&name))
+                && (included.is_empty() || included.iter().any(|pattern| pattern.matches(&name)))
+        });
+        variables.extend(policy.set.iter().map(|(name, value)| (name.into(), value.into())));
+        variables
+    }
+}
+
+impl ShellEnvironmentPolicy {
+    fn patterns(&self, listed: &[String], kind: Filter) -> Vec<WildMatch> {
+        let filters = self.filters.iter().filter(|(_, filter)| **filter == kind).map(|(pattern, _)| pattern);
+        listed.iter().chain(filters).map(|pattern| WildMatch::new_case_insensitive(pattern)).collect()
+    }
+}
+
+fn looks_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    // These name settings, and git refuses to run when one of them is missing.
+    !name.starts_with("GIT_CONFIG_KEY_")
+        && name.split(['_', '-']).any(|word| SECRET_WORDS.iter().any(|secret| word.ends_with(secret)))
+}

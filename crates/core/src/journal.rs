@@ -1,0 +1,131 @@
+//! Writing a thread's log under a lease, and closing a turn that a dead process left open.
+
+use std::{sync::Arc, time::Duration};
+
+use latigo_protocol::{ItemStatus, ThreadId, ThreadItem, TurnStatus};
+use latigo_store::{Kind, Lease, ReadQuery, Record, Seq, StoreError, Then, ThreadStore};
+
+/// Readers hold a lease for a moment to close a dead turn. A writer waits that long before it gives up.
+const CLAIM_ATTEMPTS: usize = 10;
+const CLAIM_PAUSE: Duration = Duration::from_millis(10);
+
+pub(crate) struct Journal {
+    store: Arc<dyn ThreadStore>,
+    thread: ThreadId,
+    lease: Option<Lease>,
+    /// The epoch of our last lease, if all went well under it.
+    last_epoch: Option<u64>,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Found {
+    /// The log is as this journal left it.
+    Unchanged,
+    Changed,
+}
+
+impl Journal {
+    pub(crate) fn new(store: Arc<dyn ThreadStore>, thread: ThreadId) -> Self {
+        Self { store, thread, lease: None, last_epoch: None }
+    }
+
+    /// A journal for a thread that was just made, with no records.
+    pub(crate) fn of_new_thread(self) -> Self {
+        Self { last_epoch: Some(0), ..self }
+    }
+
+    /// Takes the lease. On success the log holds no open turn, and the lease must be released.
+    pub(crate) async fn claim(&mut self) -> Result<Found, StoreError> {
+        for _ in 1..CLAIM_ATTEMPTS {
+            match self.claim_once().await {
+                Err(StoreError::Busy(_)) => tokio::time::sleep(CLAIM_PAUSE).await,
+                outcome => return outcome,
+            }
+        }
+        self.claim_once().await
+    }
+
+    async fn claim_once(&mut self) -> Result<Found, StoreError> {
+        let lease = *self.lease.insert(self.store.claim(self.thread).await?);
+        if self.last_epoch.take().is_some_and(|last| last + 1 == lease.epoch) {
+            return Ok(Found::Unchanged);
+        }
+        match self.close_open_turn().await {
+            Ok(()) => Ok(Found::Changed),
+            Err(error) => Err(self.give_up(error).await),
+        }
+    }
+
+    /// Returns the position of the first record.
+    pub(crate) async fn append(&mut self, records: &[Record], then: Then) -> Result<Seq, StoreError> {
+        let lease = self.lease.ok_or(StoreError::LeaseLost(self.thread))?;
+        let appended = self.store.append(lease, records, then).await;
+        let next_seq = lease.next_seq + if appended.is_ok() { records.len() as Seq } else { 0 };
+        self.lease = (then == Then::Hold).then_some(Lease { next_seq, ..lease });
+        self.last_epoch = (then == Then::Release && appended.is_ok()).then_some(lease.epoch);
+        appended.map(|()| lease.next_seq)
+    }
+
+    /// Releases the lease after a failure, which it passes on.
+    pub(crate) async fn give_up<E>(&mut self, failure: E) -> E {
+        self.append(&[], Then::Release).await.ok();
+        self.last_epoch = None;
+        failure
+    }
+
+    /// Drops the records from `first_dropped` on, and releases the lease.
+    pub(crate) async fn truncate(&mut self, first_dropped: Seq) -> Result<(), StoreError> {
+        let lease = self.lease.ok_or(StoreError::LeaseLost(self.thread))?;
+        let truncated = self.store.truncate(lease, first_dropped).await;
+        self.give_up(truncated).await
+    }
+
+    /// Closes a turn that has no living owner, for a reader. Returns whether a turn is still really running.
+    pub(crate) async fn settle(mut self) -> Result<bool, StoreError> {
+        if self.open_turn().await?.is_none() {
+            return Ok(false);
+        }
+        match self.claim_once().await {
+            Ok(_) => self.append(&[], Then::Release).await.map(|_| false),
+            Err(StoreError::Busy(_)) => Ok(true),
+            // Reading must work even when nothing can be written.
+            Err(StoreError::DiskFull) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn open_turn(&self) -> Result<Option<(Seq, Record)>, StoreError> {
+        let last =
+            self.store.read(self.thread, ReadQuery::of(&[Kind::TurnStarted, Kind::TurnEnded]).newest()).await?.pop();
+        Ok(last.filter(|(_, record)| record.kind() == Kind::TurnStarted))
+    }
+
+    /// Whatever had started is closed as failed, and is never run again.
+    async fn close_open_turn(&mut self) -> Result<(), StoreError> {
+        let Some((start, Record::TurnStarted { id, at_ms })) = self.open_turn().await? else { return Ok(()) };
+        let mut open: Vec<ThreadItem> = Vec::new();
+        let activity = ReadQuery::of(&[Kind::ItemStarted, Kind::Activity]).within(start..ReadQuery::END);
+        for (_, record) in self.store.read(self.thread, activity).await? {
+            match record {
+                Record::ItemStarted(item) => open.push(item),
+                Record::Item { item, .. } => open.retain(|started| started.id() != item.id()),
+                _ => {}
+            }
+        }
+        let mut records: Vec<Record> =
+            open.into_iter().map(|item| Record::Item { turn_id: id.clone(), item: cut_short(item) }).collect();
+        // When the process died is not known.
+        records.push(Record::TurnEnded { status: TurnStatus::Interrupted, error: None, at_ms });
+        self.append(&records, Then::Hold).await.map(drop)
+    }
+}
+
+/// An item as it ends when its work never reported back.
+pub(crate) fn cut_short(mut item: ThreadItem) -> ThreadItem {
+    match &mut item {
+        ThreadItem::CommandExecution(command) => command.status = ItemStatus::Failed,
+        ThreadItem::FileChange { status, .. } => *status = ItemStatus::Failed,
+        _ => {}
+    }
+    item
+}

@@ -1,0 +1,60 @@
+//! The agent harness as a library: threads, the turn loop, tools and approvals.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), latigo_core::Error> {
+//! use latigo_core::{Harness, Host, ThreadOptions};
+//!
+//! let harness = Harness::new(Host::from_process()?);
+//! let thread = harness.start_thread(ThreadOptions::default()).await?;
+//! let turn = thread.run("What does this project do?").await?.finish().await;
+//! println!("{}", turn.answer().unwrap_or_default());
+//! # Ok(()) }
+//! ```
+//!
+//! The core starts no runtime, prints nothing, and knows only the environment that its [`Host`] is given.
+
+mod briefing;
+mod context;
+mod error;
+mod event;
+mod harness;
+mod history;
+mod journal;
+mod providers;
+mod settings;
+mod thread;
+mod tools;
+mod turn;
+mod workspace;
+
+pub use error::Error;
+pub use event::{Event, Listener, Question};
+pub use harness::{Harness, HarnessBuilder};
+pub use latigo_config::{self as config, Host};
+pub use latigo_model as model;
+pub use latigo_protocol as protocol;
+pub use latigo_sandbox as sandbox;
+pub use latigo_store as store;
+pub use providers::ProviderCheck;
+pub use settings::ThreadOptions;
+pub use thread::{Cut, Prompt, RunningTurn, Thread};
+pub use workspace::Workspace;
+
+fn now_ms() -> i64 {
+    protocol::unix_millis(std::time::SystemTime::now())
+}
+
+/// Waits for a task, and passes on its panic.
+async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
+    match task.await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// Runs `work` where it may block.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    joined(tokio::task::spawn_blocking(work)).await
+}

@@ -1,0 +1,189 @@
+//! Working out what a thread runs with, from its past, the configuration and what a client asks for.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use latigo_config::{Config, ConfigError, Host, Keys, Overrides};
+use latigo_protocol::{
+    ApprovalPolicy, ApprovalsReviewer, CollaborationMode, EnvironmentChoice, ModeKind, ModeSettings, SandboxMode,
+    SandboxPolicy, SessionSource, SettingsOverrides, ThreadChoices, ThreadSettings,
+};
+use latigo_store::Settings;
+
+use crate::Error;
+
+const DEFAULT_MODEL: &str = "gpt-5.5";
+
+/// How to start, resume or fork a thread. What is left out comes from the thread's past, or else the configuration.
+#[derive(Debug, Clone, Default)]
+pub struct ThreadOptions {
+    pub choices: ThreadChoices,
+    /// Folders to make writable under `workspace-write`, beside the configured ones.
+    pub extra_roots: Vec<PathBuf>,
+    /// Keeps a new thread out of the store. It is gone once it is unloaded.
+    pub ephemeral: bool,
+    pub source: SessionSource,
+    /// The name of the program that starts the thread.
+    pub originator: Option<String>,
+    /// A client's own label for why it did.
+    pub thread_source: Option<String>,
+}
+
+/// A loaded thread's settings, with the overrides that are too secret to store.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Chosen {
+    pub(crate) settings: Settings,
+    overrides: Overrides,
+}
+
+impl From<Settings> for Chosen {
+    fn from(settings: Settings) -> Self {
+        Self { overrides: settings.config.clone().into(), settings }
+    }
+}
+
+impl Chosen {
+    pub(crate) fn resolve(host: &Host, past: Option<Self>, options: &ThreadOptions) -> Result<Self, Error> {
+        let choices = options.choices.clone();
+        let cwd =
+            local_folder(choices.environments)?.or(choices.cwd).or(past.as_ref().map(|past| past.settings.cwd.clone()));
+        let cwd = real_folder(host, &cwd.unwrap_or_default())?;
+        let asked = Overrides::from(choices.config);
+        let mut overrides = past.as_ref().map(|past| past.overrides.clone()).unwrap_or_default();
+        overrides.extend(asked.clone());
+        let (config, asked) = (Config::load(host, &cwd, &overrides)?, asked.keys()?);
+
+        // A thread that goes on keeps its settings, whatever the files say by now, unless they are asked to change.
+        let keys = if past.is_none() || asked.profile.is_some() { &config.keys } else { &asked };
+        let mut settings = past.map_or_else(|| defaults(&config.keys), |past| past.settings);
+        settings.cwd = cwd;
+        settings.config = overrides.without_secrets();
+        set(&mut settings.model, choices.model.or(keys.model.clone()));
+        set(&mut settings.provider, choices.model_provider.or(keys.model_provider.clone()));
+        set(&mut settings.approval_policy, choices.approval_policy.or(keys.approval_policy));
+        settings.effort = keys.model_reasoning_effort.clone().or(settings.effort);
+        settings.summary = keys.model_reasoning_summary.or(settings.summary);
+        settings.base_instructions = choices.base_instructions.or(settings.base_instructions);
+        settings.developer_instructions =
+            choices.developer_instructions.or(keys.developer_instructions.clone()).or(settings.developer_instructions);
+
+        match profile_mode(choices.permissions)?.or(choices.sandbox).or(keys.named_sandbox_mode()?) {
+            Some(mode) => settings.sandbox_policy = config.keys.sandbox_policy(mode),
+            None => keys.adjust_sandbox_policy(&mut settings.sandbox_policy),
+        }
+        anchor_roots(&mut settings, host, &options.extra_roots);
+        Ok(Self { settings, overrides })
+    }
+
+    pub(crate) fn with(mut self, host: &Host, changes: SettingsOverrides) -> Result<Self, Error> {
+        if let Some(cwd) = local_folder(changes.environments)?.or(changes.cwd) {
+            self.settings.cwd = real_folder(host, &self.settings.cwd.join(cwd))?;
+        }
+        let of_profile = profile_mode(changes.permissions)?
+            .map(|mode| self.config(host).map(|config| config.keys.sandbox_policy(mode)));
+        let settings = &mut self.settings;
+        set(&mut settings.sandbox_policy, of_profile.transpose()?.or(changes.sandbox_policy));
+        set(&mut settings.approval_policy, changes.approval_policy);
+        set(&mut settings.model, changes.model);
+        set(&mut settings.effort, changes.effort.map(Some));
+        set(&mut settings.summary, changes.summary.map(Some));
+        if let Some(CollaborationMode { mode, settings: mode_settings }) = changes.collaboration_mode {
+            if mode == ModeKind::Plan {
+                return Err(ConfigError::Unenforceable {
+                    setting: "plan mode".into(),
+                    cure: "use the read-only sandbox",
+                }
+                .into());
+            }
+            set(&mut settings.model, Some(mode_settings.model).filter(|model| !model.is_empty()));
+            set(&mut settings.effort, mode_settings.reasoning_effort.map(Some));
+            set(&mut settings.developer_instructions, mode_settings.developer_instructions.map(Some));
+        }
+        anchor_roots(settings, host, &[]);
+        Ok(self)
+    }
+
+    /// The configuration as the files have it now.
+    pub(crate) fn config(&self, host: &Host) -> Result<Config, Error> {
+        Ok(Config::load(host, &self.settings.cwd, &self.overrides)?)
+    }
+
+    pub(crate) fn to_wire(&self) -> ThreadSettings {
+        let Settings { cwd, model, provider, effort, summary, approval_policy, sandbox_policy, .. } =
+            self.settings.clone();
+        let mode_settings =
+            ModeSettings { model: model.clone(), reasoning_effort: effort.clone(), developer_instructions: None };
+        ThreadSettings {
+            cwd,
+            approval_policy: approval_policy.reported(),
+            approvals_reviewer: ApprovalsReviewer::User,
+            sandbox_policy,
+            model,
+            model_provider: provider,
+            effort,
+            summary,
+            collaboration_mode: CollaborationMode { mode: ModeKind::Default, settings: mode_settings },
+        }
+    }
+}
+
+fn defaults(keys: &Keys) -> Settings {
+    Settings {
+        cwd: PathBuf::new(),
+        model: DEFAULT_MODEL.into(),
+        provider: keys.provider_id().into(),
+        effort: None,
+        summary: None,
+        approval_policy: ApprovalPolicy::default(),
+        sandbox_policy: SandboxPolicy::READ_ONLY,
+        base_instructions: None,
+        developer_instructions: None,
+        config: Default::default(),
+    }
+}
+
+fn set<T>(setting: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *setting = value;
+    }
+}
+
+/// The real path is what is stored, so that no later change to a symlink can move the workspace.
+fn real_folder(host: &Host, folder: &Path) -> Result<PathBuf, Error> {
+    let path = host.expand(folder, &host.cwd);
+    let real = path.canonicalize().and_then(|real| match real.to_str() {
+        _ if !real.is_dir() => Err(io::ErrorKind::NotADirectory.into()),
+        None => Err(io::Error::other("its name is not UTF-8")),
+        Some(_) => Ok(real),
+    });
+    real.map_err(|source| Error::Folder { path, source })
+}
+
+fn anchor_roots(settings: &mut Settings, host: &Host, extra: &[PathBuf]) {
+    let SandboxPolicy::WorkspaceWrite(workspace) = &mut settings.sandbox_policy else { return };
+    let listed = std::mem::take(&mut workspace.writable_roots);
+    for root in listed.iter().chain(extra).map(|root| host.expand(root, &settings.cwd)) {
+        if !workspace.writable_roots.contains(&root) {
+            workspace.writable_roots.push(root);
+        }
+    }
+}
+
+fn profile_mode(profile: Option<String>) -> Result<Option<SandboxMode>, ConfigError> {
+    profile
+        .map(|name| SandboxMode::from_profile(&name).ok_or_else(|| ConfigError::unknown_permission_profile(&name)))
+        .transpose()
+}
+
+/// A client that names no environment, or another machine, does not want commands to run on this one.
+fn local_folder(environments: Option<Vec<EnvironmentChoice>>) -> Result<Option<PathBuf>, ConfigError> {
+    match environments.as_deref() {
+        None => Ok(None),
+        Some([only]) if only.environment_id == "local" => Ok(Some(only.cwd.clone())),
+        Some(_) => {
+            Err(ConfigError::Unenforceable { setting: "this list of environments".into(), cure: "name `local` alone" })
+        }
+    }
+}

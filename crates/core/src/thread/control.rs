@@ -1,0 +1,186 @@
+//! Starting, steering and stopping turns, and changing history between them.
+
+use std::time::Duration;
+
+use latigo_model::parse_input_item;
+use latigo_protocol::{ItemsView, ServerNotification, ThreadNotification, Turn, TurnId, TurnNotification};
+use latigo_store::{Record, StoreError, Then};
+use serde_json::Value;
+use tokio::sync::MutexGuard;
+
+use super::{Active, Cut, Incoming, Prompt, State, Thread};
+use crate::{
+    Error, joined,
+    journal::{Found, Journal},
+    now_ms,
+    tools::user_shell,
+    turn::{self, Plan, Recorder},
+};
+
+const USER_SHELL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+/// What can be handed to a turn, whether it is running or has to be started.
+enum Work {
+    Message(Incoming),
+    Shell { command: String, timeout: Duration },
+    Compact,
+}
+
+impl Thread {
+    /// Starts a turn, or steers the one that is running. Subscribers hear how it goes.
+    pub async fn submit(&self, prompt: Prompt) -> Result<Turn, Error> {
+        let message = Incoming::from_user(prompt.input, prompt.client_id, &self.chosen().settings.cwd)?;
+        self.dispatch(Work::Message(message), Plan { output_schema: prompt.output_schema, compact_first: false }).await
+    }
+
+    /// Adds a message to the turn `expected`, which the model sees in its next request.
+    pub fn steer(&self, expected: &TurnId, prompt: Prompt) -> Result<(), Error> {
+        let message = Incoming::from_user(prompt.input, prompt.client_id, &self.chosen().settings.cwd)?;
+        let mut state = self.0.state.lock();
+        let active = state.active.as_mut().filter(|active| active.takes_input()).ok_or(Error::NoActiveTurn("steer"))?;
+        expect_turn(active, expected)?;
+        active.inbox.push(message);
+        Ok(())
+    }
+
+    /// Stops the running turn, if it is `expected` or none is named. What it has said and done so far is kept.
+    pub fn interrupt(&self, expected: Option<&TurnId>) -> Result<(), Error> {
+        let state = self.0.state.lock();
+        let active = state.active.as_ref().ok_or(Error::NoActiveTurn("interrupt"))?;
+        expected.map_or(Ok(()), |expected| expect_turn(active, expected))?;
+        active.interrupt();
+        Ok(())
+    }
+
+    /// Starts a turn that replaces the model's context with a summary. The timeline keeps everything.
+    pub async fn compact(&self) -> Result<Turn, Error> {
+        self.dispatch(Work::Compact, Plan { output_schema: None, compact_first: true }).await
+    }
+
+    /// Runs a command of the user's own, outside the sandbox. The model is shown what came of it.
+    pub async fn shell_command(&self, command: String, timeout: Option<Duration>) -> Result<Turn, Error> {
+        if command.trim().is_empty() {
+            return Err(Error::Invalid("the command is empty"));
+        }
+        self.dispatch(Work::Shell { command, timeout: timeout.unwrap_or(USER_SHELL_TIMEOUT) }, Plan::default()).await
+    }
+
+    /// Adds items in the Responses format to what the model sees, without starting a turn.
+    pub async fn inject(&self, items: &[Value]) -> Result<(), Error> {
+        let origin = self.chosen().settings.provider;
+        let context = items.iter().map(|item| parse_input_item(item, &origin)).collect::<Result<Vec<_>, _>>()?;
+        self.uncancellable(async move |thread| {
+            let mut journal = thread.journal_between_endings().await?;
+            if let Some(active) = thread.0.state.lock().active.as_mut() {
+                active.inbox.push(Incoming { item: None, context });
+                return Ok(());
+            }
+            journal.claim().await?;
+            *thread.0.context.lock().await = None;
+            journal.append(&context.into_iter().map(Record::Context).collect::<Vec<_>>(), Then::Release).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Erases the history from `cut` on. Files are left as they are.
+    pub async fn revert(&self, cut: Cut) -> Result<(), Error> {
+        self.uncancellable(async move |thread| {
+            let mut journal = thread.journal_between_endings().await?;
+            if let Some(active) = &thread.0.state.lock().active {
+                return Err(Error::TurnRunning(active.turn.id.clone()));
+            }
+            journal.claim().await?;
+            match thread.0.harness.log(thread.id()).position_of(&cut).await {
+                Ok(position) => journal.truncate(position).await?,
+                Err(error) => return Err(journal.give_up(error).await),
+            }
+            thread
+                .0
+                .state
+                .lock()
+                .notify(ServerNotification::ThreadReverted(ThreadNotification { thread_id: thread.id() }));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn dispatch(&self, work: Work, plan: Plan) -> Result<Turn, Error> {
+        self.uncancellable(async move |thread| {
+            let mut journal = thread.journal_between_endings().await?;
+            if let Some(active) = thread.0.state.lock().active.as_mut() {
+                if let Work::Compact = work {
+                    return Err(Error::TurnRunning(active.turn.id.clone()));
+                }
+                return Ok(thread.hand_over(work, active));
+            }
+            if journal.claim().await? == Found::Changed {
+                *thread.0.context.lock().await = None;
+            }
+            let (id, at_ms) = (TurnId::generate(), now_ms());
+            if let Err(error) = journal.append(&[Record::TurnStarted { id: id.clone(), at_ms }], Then::Hold).await {
+                return Err(journal.give_up(error).await.into());
+            }
+            let mut state = thread.0.state.lock();
+            let (turn, recorder) = thread.begin(&mut state, Turn::started(id, at_ms, ItemsView::NotLoaded), work);
+            tokio::spawn(turn::run(recorder, plan, at_ms));
+            Ok(turn)
+        })
+        .await
+    }
+
+    fn begin(&self, state: &mut State, turn: Turn, work: Work) -> (Turn, Recorder) {
+        let started = ServerNotification::TurnStarted(TurnNotification { thread_id: self.id(), turn: turn.clone() });
+        state.cancel_rest();
+        let active = state.active.insert(Active::new(turn));
+        let begun = (self.hand_over(work, active), Recorder::new(self, active));
+        state.notify_status();
+        state.notify(started);
+        begun
+    }
+
+    fn hand_over(&self, work: Work, active: &mut Active) -> Turn {
+        match work {
+            Work::Message(message) => active.inbox.push(message),
+            Work::Shell { command, timeout } => {
+                drop(active.side_jobs.spawn(user_shell::run(Recorder::new(self, active), command, timeout)))
+            }
+            Work::Compact => {}
+        }
+        active.turn.clone()
+    }
+
+    /// The journal, at a moment when no turn is running or the one that is still takes input. A turn needs the
+    /// journal to end, so that holds for as long as the guard does.
+    async fn journal_between_endings(&self) -> Result<MutexGuard<'_, Journal>, Error> {
+        loop {
+            let journal = self.0.journal.lock().await;
+            let ending = {
+                let state = self.0.state.lock();
+                if state.is_closed {
+                    return Err(StoreError::NotFound(self.id()).into());
+                }
+                state.active.as_ref().filter(|active| !active.takes_input()).map(|active| active.ended.clone())
+            };
+            let Some(ended) = ending else { return Ok(journal) };
+            drop(journal);
+            ended.cancelled().await;
+        }
+    }
+
+    /// Runs `work` to its end even if the caller stops waiting, so that no lease is left half taken.
+    async fn uncancellable<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+        &self,
+        work: impl FnOnce(Self) -> F,
+    ) -> T {
+        joined(tokio::spawn(work(self.clone()))).await
+    }
+}
+
+fn expect_turn(active: &Active, expected: &TurnId) -> Result<(), Error> {
+    if active.turn.id == *expected {
+        Ok(())
+    } else {
+        Err(Error::OtherTurn { expected: expected.clone(), found: active.turn.id.clone() })
+    }
+}

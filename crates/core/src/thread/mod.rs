@@ -1,0 +1,252 @@
+//! A loaded thread.
+//!
+//! It has no task of its own. A turn runs in one, and what others may change meanwhile is behind a lock that is
+//! never held across a wait. So interrupting and steering never queue behind the work that they change.
+
+mod control;
+mod prompt;
+mod running;
+mod session;
+mod state;
+
+use std::{path::PathBuf, sync::Arc};
+
+use latigo_config::Host;
+use latigo_protocol::{
+    ApprovalsReviewer, BackgroundTerminal, BackwardsCursors, InitialTurnsPage, ServerNotification, SettingsOverrides,
+    ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadResumeResponse,
+    ThreadSettingsUpdatedNotification, ThreadStatus, ThreadStatusChangedNotification, ThreadTurnsListParams, TurnId,
+};
+use latigo_store::{Change, StoreError, ThreadStore};
+use parking_lot::Mutex;
+use tokio::sync::{MappedMutexGuard, Mutex as AsyncMutex, MutexGuard};
+
+pub(crate) use self::{
+    prompt::Incoming,
+    session::{Background, Session},
+    state::{Active, State},
+};
+pub use self::{prompt::Prompt, running::RunningTurn};
+use crate::{
+    Error, Event, Harness, Listener, briefing::Briefing, context::Context, history::add_open_items, journal::Journal,
+    settings::Chosen,
+};
+
+/// A cheap handle. When the last is dropped and no turn runs, the thread is unloaded and its commands end.
+#[derive(Clone)]
+pub struct Thread(pub(crate) Arc<Loaded>);
+
+pub(crate) struct Loaded {
+    pub(crate) harness: Harness,
+    pub(crate) id: ThreadId,
+    pub(crate) store: Arc<dyn ThreadStore>,
+    pub(crate) is_ephemeral: bool,
+    /// Held from a commit until its events are out, so that a snapshot never falls between the two.
+    pub(crate) journal: AsyncMutex<Journal>,
+    /// `None` until a turn needs it, and again after a long rest.
+    pub(crate) context: AsyncMutex<Option<Context>>,
+    pub(crate) state: Mutex<State>,
+    pub(crate) session: Session,
+}
+
+/// Where to cut a thread's history.
+#[derive(Debug, Clone)]
+pub enum Cut {
+    Before(TurnId),
+    After(TurnId),
+    /// Before the last so many turns.
+    LastTurns(usize),
+}
+
+/// Whether a thread that is being loaded has records.
+#[derive(PartialEq)]
+pub(crate) enum Past {
+    None,
+    Stored,
+}
+
+pub(crate) fn spill_folder(host: &Host, thread: ThreadId) -> PathBuf {
+    host.state_dir().join("output").join(thread.to_string())
+}
+
+impl Loaded {
+    pub(crate) fn new(
+        harness: Harness,
+        id: ThreadId,
+        store: Arc<dyn ThreadStore>,
+        is_ephemeral: bool,
+        chosen: Chosen,
+        past: Past,
+    ) -> Self {
+        let journal = Journal::new(Arc::clone(&store), id);
+        Self {
+            journal: AsyncMutex::new(if past == Past::None { journal.of_new_thread() } else { journal }),
+            context: AsyncMutex::new((past == Past::None).then(Context::default)),
+            state: Mutex::new(State::new(id, chosen)),
+            session: Session::new(spill_folder(harness.host(), id)),
+            harness,
+            id,
+            store,
+            is_ephemeral,
+        }
+    }
+
+    pub(crate) async fn context(&self) -> Result<MappedMutexGuard<'_, Context>, StoreError> {
+        let mut context = self.context.lock().await;
+        if context.is_none() {
+            *context = Some(Context::load(&*self.store, self.id).await?);
+        }
+        Ok(MutexGuard::map(context, Option::get_or_insert_default))
+    }
+
+    fn unregister(&self) {
+        let mut threads = self.harness.0.threads.lock();
+        if threads.get(&self.id).is_some_and(|loaded| std::ptr::eq(loaded.as_ptr(), self)) {
+            threads.remove(&self.id);
+            drop(threads);
+            let (thread_id, status) = (self.id, ThreadStatus::NotLoaded);
+            self.harness.announce(
+                thread_id,
+                ServerNotification::ThreadStatusChanged(ThreadStatusChangedNotification { thread_id, status }),
+            );
+            self.harness.announce(thread_id, ServerNotification::ThreadClosed(ThreadNotification { thread_id }));
+        }
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        self.unregister();
+        self.state.get_mut().cancel_rest();
+        if let (true, Ok(runtime)) = (self.is_ephemeral, tokio::runtime::Handle::try_current()) {
+            let (store, id) = (Arc::clone(&self.store), self.id);
+            runtime.spawn(async move { store.delete(id).await });
+        }
+    }
+}
+
+impl Thread {
+    pub fn id(&self) -> ThreadId {
+        self.0.id
+    }
+
+    pub fn status(&self) -> ThreadStatus {
+        self.0.state.lock().status()
+    }
+
+    /// Tells `listener` of all that happens from now on, and asks it the questions that are still open.
+    pub fn subscribe(&self, listener: &Arc<dyn Listener>) {
+        self.0.state.lock().subscribe(listener);
+    }
+
+    pub fn unsubscribe(&self, listener: &Arc<dyn Listener>) {
+        self.0.state.lock().listeners.retain(|known| !Arc::ptr_eq(known, listener));
+    }
+
+    /// Takes a snapshot of the thread and subscribes, in one step: each event is either in the one or sent to the other.
+    pub async fn join(
+        &self,
+        listener: &Arc<dyn Listener>,
+        with_turns: bool,
+        page: Option<InitialTurnsPage>,
+    ) -> Result<ThreadResumeResponse, Error> {
+        let _no_commits = self.0.journal.lock().await;
+        let log = self.0.harness.log(self.id());
+        let mut opened = self.describe().await?;
+        if with_turns {
+            opened.thread.turns = log.all_turns().await?;
+        }
+        let mut initial_turns_page = None;
+        if let Some(InitialTurnsPage { limit, sort_direction, items_view }) = page {
+            let params =
+                ThreadTurnsListParams { thread_id: self.id(), cursor: None, limit, sort_direction, items_view };
+            initial_turns_page = Some(log.turns_page(&params).await?);
+        }
+        let cursors = log.backwards_cursors().await?;
+
+        let mut state = self.0.state.lock();
+        state.subscribe(listener);
+        opened.thread.status = state.status();
+        add_open_items(&mut opened.thread.turns, state.open_items());
+        initial_turns_page.iter_mut().for_each(|page| add_open_items(&mut page.data, state.open_items()));
+        Ok(ThreadResumeResponse { opened, initial_turns_page, cursors })
+    }
+
+    /// The thread, without its turns, and what its next turn will run with.
+    pub async fn describe(&self) -> Result<ThreadOpenResponse, Error> {
+        let (harness, chosen) = (&self.0.harness, self.chosen());
+        let instruction_sources = Briefing::new(harness, &chosen.settings, &chosen.config(harness.host())?).sources;
+        let settings = chosen.settings;
+        Ok(ThreadOpenResponse {
+            thread: harness.describe(self.0.store.get(self.id()).await?),
+            model: settings.model,
+            model_provider: settings.provider,
+            cwd: settings.cwd,
+            instruction_sources,
+            approval_policy: settings.approval_policy.reported(),
+            approvals_reviewer: ApprovalsReviewer::User,
+            sandbox: settings.sandbox_policy,
+            reasoning_effort: settings.effort,
+        })
+    }
+
+    pub async fn backwards_cursors(&self) -> Result<BackwardsCursors, Error> {
+        self.0.harness.log(self.id()).backwards_cursors().await
+    }
+
+    /// A turn that is running takes the changes up at its next step.
+    pub async fn update_settings(&self, changes: SettingsOverrides) -> Result<(), Error> {
+        self.change_settings(|chosen| chosen.with(self.0.harness.host(), changes)).await
+    }
+
+    /// Commands that the agent left running.
+    pub fn background_terminals(&self) -> Vec<BackgroundTerminal> {
+        self.0.session.running_terminals()
+    }
+
+    /// Ends a background terminal, and returns whether there was one.
+    pub async fn terminate(&self, process_id: &str) -> bool {
+        self.0.session.terminate(process_id).await
+    }
+
+    pub(crate) async fn change_settings(
+        &self,
+        change: impl FnOnce(Chosen) -> Result<Chosen, Error>,
+    ) -> Result<(), Error> {
+        let old = self.chosen();
+        let new = change(old.clone())?;
+        if new.settings != old.settings {
+            self.0.store.update(self.id(), Change::Settings(Box::new(new.settings.clone()))).await?;
+        }
+        let mut state = self.0.state.lock();
+        if new.to_wire() != old.to_wire() {
+            let changed = ThreadSettingsUpdatedNotification { thread_id: self.id(), thread_settings: new.to_wire() };
+            state.emit(&Event::Notification(ServerNotification::ThreadSettingsUpdated(changed)));
+        }
+        state.chosen = new;
+        Ok(())
+    }
+
+    pub(crate) fn chosen(&self) -> Chosen {
+        self.0.state.lock().chosen.clone()
+    }
+
+    pub(crate) fn open_items(&self) -> Vec<ThreadItem> {
+        self.0.state.lock().open_items().to_vec()
+    }
+
+    /// Unloads the thread now, whoever still has a handle.
+    pub(crate) async fn close(&self) {
+        let ended = {
+            let _no_new_turn = self.0.journal.lock().await;
+            let mut state = self.0.state.lock();
+            state.is_closed = true;
+            state.active.as_ref().map(Active::interrupt)
+        };
+        if let Some(ended) = ended {
+            ended.cancelled().await;
+        }
+        self.0.session.end();
+        self.0.unregister();
+    }
+}

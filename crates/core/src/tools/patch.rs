@@ -1,0 +1,65 @@
+//! `apply_patch`: planning a patch, asking if it goes past the sandbox, and committing it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use latigo_protocol::{
+    ApprovalPolicy, FileChangeApprovalParams, ItemId, ItemStatus, ServerRequest, ThreadItem, context::ToolCall,
+};
+use latigo_sandbox::Access;
+use latigo_tools::patch::{PatchError, Plan};
+use serde::Deserialize;
+
+use super::{
+    Approved, Outcome, ToolResult, arguments,
+    gate::{Ground, Petition},
+    rejected,
+};
+use crate::{blocking, turn::Agent};
+
+#[derive(Deserialize)]
+struct Arguments {
+    #[serde(alias = "patch")]
+    input: String,
+}
+
+pub(super) async fn apply_patch(agent: &Agent, call: &ToolCall) -> ToolResult {
+    let is_json = call.input.trim_start().starts_with('{');
+    let patch = if is_json { arguments::<Arguments>(call)?.input } else { call.input.clone() };
+    apply(agent, &call.id, patch, agent.workspace().cwd.clone()).await
+}
+
+pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathBuf) -> ToolResult {
+    let confinement = agent.workspace().confinement.clone();
+    let planned = blocking(move || {
+        let rules = confinement.map(|confinement| confinement.rules());
+        let plan = Plan::new(&patch, &base, rules.as_ref())?;
+        let outside = plan.paths().find(|path| rules.as_ref().is_some_and(|rules| rules.access(path) != Access::Write));
+        Ok::<_, PatchError>((outside.map(PathBuf::from), Arc::new(plan)))
+    });
+    let (outside, plan) = planned.await.map_err(rejected)?;
+    let item = |status| ThreadItem::FileChange { id: id.clone(), changes: plan.changes().to_vec(), status };
+    agent.recorder.start_durably(item(ItemStatus::InProgress)).await?;
+
+    if outside.is_some() || agent.policy() == ApprovalPolicy::Untrusted {
+        let reason = outside.map(|path| {
+            format!("The {} sandbox does not allow writing {}.", agent.setup.settings().sandbox_policy, path.display())
+        });
+        let subjects = plan.paths().map(|path| Approved::File(path.into())).collect();
+        let petition = Petition { ground: Ground::Sandbox, item: id, reason: reason.clone(), subjects };
+        let request = |subject| ServerRequest::FileChangeApproval(FileChangeApprovalParams { subject });
+        if let Err(refusal) = agent.seek_approval(petition, request).await {
+            let message = format!("The patch was not applied: {refusal}. {}", reason.unwrap_or_default());
+            return Ok(Outcome::text(message.trim_end()).completing(item(ItemStatus::Declined)));
+        }
+        agent.guard.excuse();
+    }
+
+    let (committing, turn_diff, root) = (Arc::clone(&plan), Arc::clone(&agent.diff), agent.workspace().cwd.clone());
+    Ok(match blocking(move || committing.commit().map(|()| turn_diff.lock().add(&committing, &root))).await {
+        Ok(diff) => Outcome {
+            diff: Some(diff),
+            ..Outcome::text(plan.success_message()).completing(item(ItemStatus::Completed))
+        },
+        Err(error) => Outcome::text(error.to_string()).completing(item(ItemStatus::Failed)),
+    })
+}

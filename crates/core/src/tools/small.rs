@@ -1,0 +1,100 @@
+//! The tools that run nothing: `update_plan`, `view_image` and `request_permissions`.
+
+use std::path::PathBuf;
+
+use latigo_protocol::{
+    GrantScope, Permissions, PermissionsApprovalParams, PermissionsResponse, PlanStep, ServerNotification,
+    ServerRequest, ThreadItem, TurnPlanNotification,
+    context::{Part, ToolCall},
+};
+use latigo_tools::image;
+use serde::Deserialize;
+
+use super::{
+    Outcome, ToolResult, arguments,
+    gate::{Ground, Refusal},
+    rejected,
+};
+use crate::{blocking, turn::Agent};
+
+pub(super) fn update_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
+    #[derive(Deserialize)]
+    struct Arguments {
+        explanation: Option<String>,
+        plan: Vec<PlanStep>,
+    }
+    let Arguments { explanation, plan } = arguments(call)?;
+    agent.recorder.notify(|thread_id, turn_id| {
+        ServerNotification::TurnPlanUpdated(TurnPlanNotification { thread_id, turn_id, explanation, plan })
+    });
+    Ok(Outcome::text("Plan updated"))
+}
+
+pub(super) async fn view_image(agent: &Agent, call: &ToolCall) -> ToolResult {
+    #[derive(Deserialize)]
+    struct Arguments {
+        path: PathBuf,
+    }
+    let workspace = agent.workspace();
+    let path = workspace.cwd.join(arguments::<Arguments>(call)?.path);
+    let item = ThreadItem::ImageView { id: call.id.clone(), path: path.clone() };
+    let url = blocking(move || {
+        let rules = workspace.confinement.as_ref().map(|confinement| confinement.rules());
+        image::data_url(&path, rules.as_ref())
+            .map_err(|error| rejected(format_args!("Cannot view {}: {error}", path.display())))
+    });
+    let outcome = Outcome { for_model: vec![Part::Image(url.await?)], item: Some(item.clone()), diff: None };
+    agent.recorder.start(item);
+    Ok(outcome)
+}
+
+pub(super) async fn request_permissions(agent: &Agent, call: &ToolCall) -> ToolResult {
+    #[derive(Deserialize)]
+    struct Arguments {
+        reason: Option<String>,
+        permissions: Permissions,
+    }
+    let (Arguments { reason, permissions: mut asked }, workspace) = (arguments(call)?, agent.workspace());
+    if workspace.confinement.is_none() {
+        return Err(rejected("There is no sandbox to widen."));
+    }
+    if !agent.may_ask(Ground::Permissions) {
+        return Err(rejected(format_args!("Nothing was granted: {}.", Refusal::CannotAsk)));
+    }
+    // The user is shown where each path really leads, and that is what they grant.
+    let host = agent.recorder.thread.0.harness.host();
+    for path in asked.file_system.read.iter_mut().chain(&mut asked.file_system.write) {
+        let real = host
+            .expand(path, &workspace.cwd)
+            .canonicalize()
+            .map_err(|error| rejected(format_args!("Cannot ask for {}: {error}", path.display())))?;
+        *path = real.to_str().ok_or_else(|| rejected("A path is not UTF-8."))?.into();
+    }
+    if asked == Permissions::default() {
+        return Err(rejected("Name a path or the network."));
+    }
+    let request = |subject| {
+        ServerRequest::PermissionsApproval(PermissionsApprovalParams {
+            subject,
+            cwd: workspace.cwd.clone(),
+            permissions: asked.clone(),
+        })
+    };
+    let PermissionsResponse { permissions: mut granted, scope } =
+        agent.recorder.ask(&call.id, reason, request).await.unwrap_or_default();
+
+    granted.network.enabled &= asked.network.enabled;
+    granted.file_system.read.retain(|path| asked.file_system.read.contains(path));
+    granted.file_system.write.retain(|path| asked.file_system.write.contains(path));
+    if granted == Permissions::default() {
+        return Err(rejected(format_args!("Nothing was granted: {}.", Refusal::Declined)));
+    }
+    let (grants, span) = match scope {
+        GrantScope::Turn => (&agent.grants, "turn"),
+        GrantScope::Session => (&agent.recorder.thread.0.session.grants, "session"),
+    };
+    let message = format!("Granted for this {span}: {}", serde_json::json!(granted));
+    grants.lock().push(granted);
+    *agent.setup.workspace.lock() = None;
+    Ok(Outcome::text(message))
+}

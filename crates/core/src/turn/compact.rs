@@ -1,0 +1,198 @@
+//! Making room: the context is replaced by a summary and by the few things that must stay word for word.
+
+use futures::StreamExt;
+use latigo_model::{Fault, ModelError, ModelEvent, Request};
+use latigo_protocol::{
+    ItemId, ThreadItem, TokenUsage,
+    context::{ContextItem, Message, Part, Role, Topic, plain_text},
+};
+use latigo_store::{Record, Seq};
+
+use super::{
+    Agent,
+    reply::{Response, cut_off},
+    retry::Retries,
+};
+use crate::{Error, context::Context, error::Stop, tools::PLAN_TOOL};
+
+const SUMMARY_PROMPT: &str = include_str!("../prompts/summarize.md");
+/// For a model whose window is not known. If it is smaller, the overflow error sets compaction off.
+const ASSUMED_WINDOW: u64 = 128_000;
+/// Text takes about four bytes a token, so this leaves room for dense text and for the summary itself.
+const TRANSCRIPT_BYTES_PER_TOKEN: u64 = 2;
+const MIN_TRANSCRIPT_BYTES: usize = 1000;
+const MIN_ENTRY_BYTES: usize = 200;
+
+impl Agent {
+    pub(super) async fn is_nearly_full(&self) -> Result<bool, Stop> {
+        let context = self.recorder.thread.0.context().await?;
+        Ok(context.tokens >= self.token_limit() && can_shrink(&context, &self.kept(&context)))
+    }
+
+    /// If the first request after a compaction was still over the limit, compacting again would only go in circles.
+    pub(super) fn expect_room(&self, response: &Response) -> Result<(), Error> {
+        match (response.usage.map_or(0, |usage| usage.input_tokens), self.token_limit()) {
+            (tokens, limit) if tokens >= limit => Err(Error::ContextExhausted(format!(
+                "{tokens} tokens are left after compaction, and the limit is {limit}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn compact(&self) -> Result<(), Stop> {
+        let context = self.recorder.thread.0.context().await?;
+        let kept = self.kept(&context);
+        if !can_shrink(&context, &kept) {
+            return Err(match self.request_start {
+                Some(_) => Error::ContextExhausted("only the request and the instructions are left".into()).into(),
+                None => Error::Invalid("there is nothing to compact yet").into(),
+            });
+        }
+        let transcript: Vec<Passage> = context.items().filter_map(|(_, item)| Passage::of(item)).collect();
+        drop(context);
+
+        let item = ThreadItem::ContextCompaction { id: ItemId::generate() };
+        self.recorder.start(item.clone());
+        let (summary, usage) = self.summarize(&transcript).await?;
+        self.save_with_usage(Vec::new(), usage).await?;
+        let summary = format!(
+            "<summary>\nThe earlier part of this conversation was replaced by this summary. Go on from it.\n\n{summary}\n</summary>"
+        );
+        let summary = Record::Context(ContextItem::about(Topic::Summary, summary));
+        self.recorder.save(vec![Record::Compacted { kept }, summary, self.recorder.completion(item)]).await?;
+        Ok(())
+    }
+
+    fn window(&self) -> u64 {
+        self.setup.context_window().unwrap_or(ASSUMED_WINDOW)
+    }
+
+    fn token_limit(&self) -> u64 {
+        let near_the_window = self.window() / 10 * 9;
+        match self.setup.config.keys.model_auto_compact_token_limit {
+            Some(limit) if self.setup.context_window().is_some() => limit.min(near_the_window),
+            limit => limit.unwrap_or(near_the_window),
+        }
+    }
+
+    /// The briefing, the plan, and what the user has asked in this turn, or else asked last.
+    fn kept(&self, context: &Context) -> Vec<Seq> {
+        let briefing = [Topic::DeveloperInstructions, Topic::ProjectInstructions, Topic::Environment];
+        let mut kept: Vec<Seq> = briefing.into_iter().filter_map(|topic| Some(context.latest(topic)?.0)).collect();
+        let asked = context
+            .items()
+            .filter(|(_, item)| matches!(item, ContextItem::Message(Message { role: Role::User, topic: None, .. })));
+        let start = self.request_start.or(asked.clone().next_back().map(|(seq, _)| seq)).unwrap_or_default();
+        kept.extend(asked.map(|(seq, _)| seq).filter(|seq| *seq >= start));
+        let plan = context.items().rev().find_map(|(_, item)| match item {
+            ContextItem::Call(call) if call.name == PLAN_TOOL => Some(&call.id),
+            _ => None,
+        });
+        let is_plan = |item: &ContextItem| match item {
+            ContextItem::Call(call) => Some(&call.id) == plan,
+            ContextItem::Output(output) => Some(&output.call_id) == plan,
+            _ => false,
+        };
+        kept.extend(context.items().filter(|(_, item)| is_plan(item)).map(|(seq, _)| seq));
+        kept.sort_unstable();
+        kept
+    }
+
+    /// The transcript is cut to fit the window. If the service still finds it too long, it is halved until it fits.
+    async fn summarize(&self, transcript: &[Passage]) -> Result<(String, Option<TokenUsage>), Stop> {
+        let mut retries = Retries::new(&self.setup.connection);
+        let mut budget = self.window().saturating_mul(TRANSCRIPT_BYTES_PER_TOKEN) as usize;
+        loop {
+            let text = fit(transcript, budget);
+            budget = text.len().min(budget);
+            match self.recorder.unless_interrupted(self.ask_for_summary(text)).await? {
+                Ok(summary) => return Ok(summary),
+                Err(error) if error.fault != Fault::ContextOverflow => retries.wait(error, &self.recorder).await?,
+                Err(error) if budget <= MIN_TRANSCRIPT_BYTES => {
+                    return Err(Error::ContextExhausted(error.message).into());
+                }
+                Err(_) => budget /= 2,
+            }
+        }
+    }
+
+    async fn ask_for_summary(&self, transcript: String) -> Result<(String, Option<TokenUsage>), ModelError> {
+        let settings = self.setup.settings();
+        let request = Request {
+            model: &settings.model,
+            instructions: self.setup.config.keys.compact_prompt.as_deref().unwrap_or(SUMMARY_PROMPT),
+            tools: &[],
+            history: &[ContextItem::message(Role::User, vec![Part::Text(transcript)]).into()],
+            effort: settings.effort.as_deref(),
+            summary: settings.summary,
+            output_schema: None,
+            cache_key: &self.recorder.thread.id().to_string(),
+        };
+        let (mut reply, mut summary) = (self.setup.connection.provider.respond(&request).await?, String::new());
+        loop {
+            match reply.next().await.ok_or_else(cut_off)?? {
+                ModelEvent::MessageDone { text, .. } => summary += &text,
+                ModelEvent::Finished { .. } if summary.trim().is_empty() => {
+                    return Err(ModelError::new(Fault::ServerError, "the model was asked for a summary and gave none"));
+                }
+                ModelEvent::Finished { usage, .. } => return Ok((summary, usage)),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn can_shrink(context: &Context, kept: &[Seq]) -> bool {
+    context.items().any(|(seq, _)| !kept.contains(&seq))
+}
+
+/// One entry of the transcript.
+struct Passage {
+    text: String,
+    /// An earlier summary is all that is left of what came before it.
+    is_summary: bool,
+}
+
+impl Passage {
+    fn of(item: &ContextItem) -> Option<Self> {
+        let text = match item {
+            ContextItem::Message(Message {
+                topic: None | Some(Topic::Summary | Topic::Notice), role, parts, ..
+            }) => {
+                format!("[{role:?}]\n{}", plain_text(parts))
+            }
+            ContextItem::Call(call) => format!("[Call to {}]\n{}", call.name, call.input),
+            ContextItem::Output(output) => format!("[Tool output]\n{}", plain_text(&output.parts)),
+            ContextItem::Message(_) | ContextItem::Reasoning(_) => return None,
+        };
+        Some(Self { text, is_summary: item.topic() == Some(Topic::Summary) })
+    }
+}
+
+/// The transcript in about `budget` bytes. The longest passages lose their middles first; if that is not enough,
+/// the oldest go altogether.
+fn fit(transcript: &[Passage], budget: usize) -> String {
+    let size =
+        |passage: &Passage, cap: usize| passage.text.len().min(if passage.is_summary { budget / 3 } else { cap });
+    let total = |passages: &[&Passage], cap| passages.iter().map(|passage| size(passage, cap) + 2).sum::<usize>();
+    let mut room = budget - budget / 3;
+    let fits = |passage: &&Passage| {
+        passage.is_summary || room.checked_sub(size(passage, MIN_ENTRY_BYTES) + 2).map(|left| room = left).is_some()
+    };
+    let mut passages: Vec<&Passage> = transcript.iter().rev().filter(fits).collect();
+    passages.reverse();
+
+    let mut cap = budget;
+    while cap > MIN_ENTRY_BYTES && total(&passages, cap) > budget {
+        cap = (cap - cap / 8).max(MIN_ENTRY_BYTES);
+    }
+    let shorten = |passage: &&Passage| match (&passage.text, size(passage, cap) / 2) {
+        (text, half) if text.len() <= 2 * half + 1 => text.clone(),
+        (text, half) => format!(
+            "{}…{}",
+            &text[..text.floor_char_boundary(half)],
+            &text[text.ceil_char_boundary(text.len() - half)..]
+        ),
+    };
+    passages.iter().map(shorten).collect::<Vec<_>>().join("\n\n")
+}

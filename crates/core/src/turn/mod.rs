@@ -1,0 +1,110 @@
+//! A turn from its start to its end. The loop itself is in [`agent`].
+
+mod agent;
+mod compact;
+mod recorder;
+mod reply;
+mod retry;
+mod setup;
+
+use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use latigo_protocol::{
+    ItemsView, ServerNotification, TurnError, TurnNotification, TurnStatus,
+    context::{ContextItem, Topic},
+};
+use latigo_store::{Record, Then};
+use serde_json::Value;
+
+pub(crate) use self::{
+    agent::Agent,
+    recorder::{Recorder, Stream},
+};
+use crate::{Error, error::Stop, journal::cut_short, now_ms, tools};
+
+/// How long an idle thread keeps its context in memory.
+const REST_AFTER: Duration = Duration::from_secs(10 * 60);
+
+const INTERRUPTED: &str = "<notice>The user interrupted the last turn. What was under way may be half done.</notice>";
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(crate) output_schema: Option<Value>,
+    pub(crate) compact_first: bool,
+}
+
+/// The task of one turn. However the work ends, a panic included, the turn is closed exactly once.
+pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
+    let outcome = AssertUnwindSafe(work(&recorder, plan)).catch_unwind().await;
+    let (mut status, mut error) =
+        match outcome.unwrap_or_else(|panic| Err(Error::Panicked(panic_message(&*panic)).into())) {
+            Ok(()) => (TurnStatus::Completed, None),
+            Err(Stop::Interrupted) => (TurnStatus::Interrupted, None),
+            Err(Stop::Failed(error)) => (TurnStatus::Failed, Some(TurnError::from(&error))),
+        };
+    recorder.stop_side_jobs().await;
+    let (mut records, ended_ms) = (loose_ends(&recorder), now_ms());
+    if status == TurnStatus::Interrupted {
+        records.push(Record::Context(ContextItem::about(Topic::Notice, INTERRUPTED.into())));
+    }
+    records.push(Record::TurnEnded { status, error: error.clone(), at_ms: ended_ms });
+    if let Err(unsaved) = recorder.commit(records, Then::Release).await {
+        (status, error) = (TurnStatus::Failed, Some(TurnError::from(&unsaved.into())));
+    }
+    if let Some(error) = &error {
+        recorder.report(error.clone(), false);
+    }
+
+    let mut state = recorder.thread.0.state.lock();
+    let Some(active) = state.active.take() else { return };
+    let mut turn = active.turn;
+    turn.end(status, error, started_ms..ended_ms);
+    (turn.items, turn.items_view) = (Vec::from_iter(active.answer), ItemsView::Summary);
+    state.notify_status();
+    state.notify(ServerNotification::TurnCompleted(TurnNotification { thread_id: recorder.thread.id(), turn }));
+    active.ended.cancel();
+
+    let thread = Arc::downgrade(&recorder.thread.0);
+    let rest = tokio::spawn(async move {
+        tokio::time::sleep(REST_AFTER).await;
+        if let Some(thread) = thread.upgrade() {
+            *thread.context.lock().await = None;
+        }
+    });
+    state.rest = Some(rest.abort_handle());
+}
+
+async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
+    // A turn that only runs the user's own command needs no model, and so no agent.
+    let mut agent = None;
+    let mut wake = || Agent::new(recorder.clone(), plan.output_schema.clone());
+    if plan.compact_first {
+        agent.insert(wake()?).compact().await?;
+    }
+    loop {
+        if recorder.user_is_waiting() {
+            let awake = agent.take().map_or_else(&mut wake, Ok)?;
+            agent.insert(awake).work().await?;
+        }
+        recorder.side_jobs_done().await?;
+        if recorder.close_inbox().await {
+            return Ok(());
+        }
+    }
+}
+
+/// Every item that is still open ends, and what the user said too late to be answered is kept.
+fn loose_ends(recorder: &Recorder) -> Vec<Record> {
+    let mut items = tools::background_items(recorder, |_| true);
+    let others =
+        recorder.thread.open_items().into_iter().filter(|open| items.iter().all(|item| item.id() != open.id()));
+    let others: Vec<_> = others.map(cut_short).collect();
+    items.extend(others);
+    items.into_iter().map(|item| recorder.completion(item)).chain(recorder.drain_inbox()).collect()
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    text.unwrap_or("it panicked").into()
+}

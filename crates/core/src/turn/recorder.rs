@@ -1,0 +1,289 @@
+//! A turn's one way to the outside: all that it saves, shows or asks goes through here.
+
+use latigo_protocol::{
+    ApprovalSubject, DeltaNotification, ErrorNotification, ItemCompletedNotification, ItemId, ItemStartedNotification,
+    ServerNotification, ServerRequest, ServerRequestResolvedNotification, SummaryPartAddedNotification, ThreadId,
+    ThreadItem, TurnError, TurnId, WarningNotification,
+};
+use latigo_store::{Kind, Record, Seq, StoreError, Then};
+use serde::de::DeserializeOwned;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Event, Question, Thread,
+    error::Stop,
+    now_ms,
+    thread::{Active, Incoming},
+};
+
+#[derive(Clone)]
+pub(crate) struct Recorder {
+    pub(crate) thread: Thread,
+    turn_id: TurnId,
+    pub(crate) interruption: CancellationToken,
+    side_jobs: TaskTracker,
+}
+
+/// The text of an item that a delta adds to.
+#[derive(Clone, Copy)]
+pub(crate) enum Stream {
+    Message,
+    Summary(usize),
+    Reasoning(usize),
+    Output,
+}
+
+impl Recorder {
+    pub(crate) fn new(thread: &Thread, active: &Active) -> Self {
+        Self {
+            thread: thread.clone(),
+            turn_id: active.turn.id.clone(),
+            interruption: active.interruption.clone(),
+            side_jobs: active.side_jobs.clone(),
+        }
+    }
+
+    pub(crate) fn notify(&self, make: impl FnOnce(ThreadId, TurnId) -> ServerNotification) {
+        self.thread.0.state.lock().notify(make(self.thread.id(), self.turn_id.clone()));
+    }
+
+    pub(super) fn report(&self, error: TurnError, will_retry: bool) {
+        self.notify(|thread_id, turn_id| {
+            ServerNotification::Error(ErrorNotification { thread_id, turn_id, error, will_retry })
+        });
+    }
+
+    /// Each warning is given once while the thread is loaded.
+    pub(crate) fn warn(&self, message: String) {
+        let mut state = self.thread.0.state.lock();
+        if !state.warnings.contains(&message) {
+            state.warnings.push(message.clone());
+            state.notify(ServerNotification::Warning(WarningNotification { thread_id: self.thread.id(), message }));
+        }
+    }
+
+    /// Starts an item. It ends when a [`Self::completion`] of it is saved, or else with the turn.
+    pub(crate) fn start(&self, item: ThreadItem) {
+        let mut state = self.thread.0.state.lock();
+        state.active.iter_mut().for_each(|active| active.open_items.push(item.clone()));
+        let started = ItemStartedNotification {
+            thread_id: self.thread.id(),
+            turn_id: self.turn_id.clone(),
+            item,
+            started_at_ms: now_ms(),
+        };
+        state.notify(ServerNotification::ItemStarted(started));
+    }
+
+    /// Starts the item of a tool that will act, once a crash can no longer hide that it did.
+    pub(crate) async fn start_durably(&self, item: ThreadItem) -> Result<(), StoreError> {
+        self.save(vec![Record::ItemStarted(item.clone())]).await.map(|_| self.start(item))
+    }
+
+    /// An item that has started, with all that it has streamed.
+    pub(crate) fn open_item(&self, id: &ItemId) -> Option<ThreadItem> {
+        self.with_active(|active| active.open_items.iter().find(|item| item.id() == id).cloned()).flatten()
+    }
+
+    pub(crate) fn stream(&self, id: &ItemId, stream: Stream, delta: String) {
+        let mut state = self.thread.0.state.lock();
+        let item = state.active.as_mut().and_then(|active| active.open_items.iter_mut().find(|item| item.id() == id));
+        let Some((text, is_new_part)) = item.filter(|_| !delta.is_empty()).and_then(|item| stream.text_of(item)) else {
+            return;
+        };
+        text.push_str(&delta);
+
+        let (thread_id, turn_id, item_id) = (self.thread.id(), self.turn_id.clone(), id.clone());
+        if let (Stream::Summary(summary_index), true) = (stream, is_new_part) {
+            let added = SummaryPartAddedNotification {
+                thread_id,
+                turn_id: turn_id.clone(),
+                item_id: id.clone(),
+                summary_index,
+            };
+            state.notify(ServerNotification::ReasoningSummaryPartAdded(added));
+        }
+        let delta = DeltaNotification { thread_id, turn_id, item_id, summary_index: None, content_index: None, delta };
+        state.notify(match stream {
+            Stream::Message => ServerNotification::AgentMessageDelta(delta),
+            Stream::Summary(part) => {
+                ServerNotification::ReasoningSummaryDelta(DeltaNotification { summary_index: Some(part), ..delta })
+            }
+            Stream::Reasoning(part) => {
+                ServerNotification::ReasoningTextDelta(DeltaNotification { content_index: Some(part), ..delta })
+            }
+            Stream::Output => ServerNotification::CommandOutputDelta(delta),
+        });
+    }
+
+    /// The record that completes `item`.
+    pub(crate) fn completion(&self, item: ThreadItem) -> Record {
+        Record::Item { turn_id: self.turn_id.clone(), item }
+    }
+
+    /// Commits `records`, and only then shows the items that they complete. Returns the position of the first.
+    pub(crate) async fn save(&self, records: Vec<Record>) -> Result<Seq, StoreError> {
+        self.commit(records, Then::Hold).await
+    }
+
+    pub(super) async fn commit(&self, records: Vec<Record>, then: Then) -> Result<Seq, StoreError> {
+        let mut journal = self.thread.0.journal.lock().await;
+        let first = journal.append(&records, then).await?;
+        let mut for_model = Vec::new();
+        for (seq, record) in (first..).zip(records) {
+            match record {
+                Record::Item { item, .. } => self.show_completed(item),
+                _ if matches!(record.kind(), Kind::Context | Kind::Compacted | Kind::Usage) => {
+                    for_model.push((seq, record))
+                }
+                _ => {}
+            }
+        }
+        if !for_model.is_empty()
+            && let Some(context) = &mut *self.thread.0.context.lock().await
+        {
+            context.apply_all(for_model);
+        }
+        Ok(first)
+    }
+
+    fn show_completed(&self, item: ThreadItem) {
+        let mut state = self.thread.0.state.lock();
+        if let Some(active) = &mut state.active {
+            active.open_items.retain(|open| open.id() != item.id());
+            if let ThreadItem::AgentMessage { .. } = item {
+                active.answer = Some(item.clone());
+            }
+        }
+        let completed = ItemCompletedNotification {
+            thread_id: self.thread.id(),
+            turn_id: self.turn_id.clone(),
+            item,
+            completed_at_ms: now_ms(),
+        };
+        state.notify(ServerNotification::ItemCompleted(completed));
+    }
+
+    /// Asks the listeners about an open item, and waits for as long as they take. An answer that cannot be read
+    /// counts as the default one. `None` means that the turn was interrupted.
+    pub(crate) async fn ask<T: DeserializeOwned + Default>(
+        &self,
+        item_id: &ItemId,
+        reason: Option<String>,
+        request: impl FnOnce(ApprovalSubject) -> ServerRequest,
+    ) -> Option<T> {
+        if self.interruption.is_cancelled() {
+            return None;
+        }
+        let subject = ApprovalSubject {
+            thread_id: self.thread.id(),
+            turn_id: self.turn_id.clone(),
+            item_id: item_id.clone(),
+            started_at_ms: now_ms(),
+            reason,
+        };
+        let id = self.thread.0.harness.0.questions_asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        let (question, answer) = Question::new(id, request(subject));
+        {
+            let mut state = self.thread.0.state.lock();
+            state.active.iter_mut().for_each(|active| active.questions.push(question.clone()));
+            state.notify_status();
+            state.emit(&Event::Question(question));
+        }
+        let answer = self.unless_interrupted(answer).await;
+        let mut state = self.thread.0.state.lock();
+        state.active.iter_mut().for_each(|active| active.questions.retain(|open| open.id != id));
+        state.notify(ServerNotification::ServerRequestResolved(ServerRequestResolvedNotification {
+            thread_id: self.thread.id(),
+            request_id: id,
+        }));
+        state.notify_status();
+        Some(answer.ok()?.ok().and_then(|answer| serde_json::from_value(answer).ok()).unwrap_or_default())
+    }
+
+    /// Only for waits that are safe to abandon. A commit is not one.
+    pub(crate) async fn unless_interrupted<T>(&self, wait: impl Future<Output = T>) -> Result<T, Stop> {
+        tokio::select! {
+            biased;
+            () = self.interruption.cancelled() => Err(Stop::Interrupted),
+            value = wait => Ok(value),
+        }
+    }
+
+    /// Waits for listeners that have fallen behind.
+    pub(super) async fn keep_pace(&self) -> Result<(), Stop> {
+        let listeners = self.thread.0.state.lock().listeners.clone();
+        self.unless_interrupted(futures::future::join_all(listeners.iter().map(|listener| listener.caught_up())))
+            .await
+            .map(drop)
+    }
+
+    pub(crate) fn post(&self, incoming: Incoming) {
+        self.with_active(|active| active.inbox.push(incoming));
+    }
+
+    pub(super) fn user_is_waiting(&self) -> bool {
+        self.with_active(|active| user_is_waiting(active)).unwrap_or_default()
+    }
+
+    /// Starts the items of all that is in the inbox, and returns the records that take it in.
+    pub(super) fn drain_inbox(&self) -> Vec<Record> {
+        let mut records = Vec::new();
+        for Incoming { item, context } in
+            self.with_active(|active| std::mem::take(&mut active.inbox)).unwrap_or_default()
+        {
+            records.extend(context.into_iter().map(Record::Context));
+            records.extend(item.inspect(|item| self.start(item.clone())).map(|item| self.completion(item)));
+        }
+        records
+    }
+
+    /// Stops taking input, unless some has just come. Returns whether it did.
+    pub(super) async fn close_inbox(&self) -> bool {
+        let _no_handover = self.thread.0.journal.lock().await;
+        let close = |active: &mut Active| {
+            active.is_ending = !user_is_waiting(active) && active.side_jobs.is_empty();
+            active.is_ending
+        };
+        self.with_active(close).unwrap_or(true)
+    }
+
+    pub(super) async fn side_jobs_done(&self) -> Result<(), Stop> {
+        if self.side_jobs.is_empty() { Ok(()) } else { self.unless_interrupted(self.side_jobs.wait()).await }
+    }
+
+    /// After this nothing more is handed to the turn, and nothing runs beside it.
+    pub(super) async fn stop_side_jobs(&self) {
+        self.interruption.cancel();
+        // Whoever was just handing something over has done so by the time the journal is free.
+        drop(self.thread.0.journal.lock().await);
+        self.side_jobs.wait().await;
+    }
+
+    fn with_active<T>(&self, work: impl FnOnce(&mut Active) -> T) -> Option<T> {
+        self.thread.0.state.lock().active.as_mut().map(work)
+    }
+}
+
+fn user_is_waiting(active: &Active) -> bool {
+    active.inbox.iter().any(|incoming| incoming.item.is_some())
+}
+
+impl Stream {
+    /// The text to add to, and whether it is a part that the item did not have yet.
+    fn text_of(self, item: &mut ThreadItem) -> Option<(&mut String, bool)> {
+        match (self, item) {
+            (Self::Message, ThreadItem::AgentMessage { text, .. }) => Some((text, false)),
+            (Self::Output, ThreadItem::CommandExecution(command)) => {
+                Some((command.aggregated_output.get_or_insert_default(), false))
+            }
+            (Self::Summary(part), ThreadItem::Reasoning { summary: parts, .. })
+            | (Self::Reasoning(part), ThreadItem::Reasoning { content: parts, .. }) => {
+                let is_new = part >= parts.len();
+                parts.resize(parts.len().max(part + 1), String::new());
+                Some((&mut parts[part], is_new))
+            }
+            _ => None,
+        }
+    }
+}

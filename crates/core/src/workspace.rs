@@ -1,0 +1,143 @@
+//! Where commands run: a folder, an environment and a confinement, all from the user's policy.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use latigo_config::{Host, Keys, Variables};
+use latigo_protocol::{Permissions, SandboxPolicy, SettingsOverrides};
+use latigo_sandbox::{Command, Confinement, Stdio, Wishes};
+use latigo_store::Settings;
+use latigo_tools::patch::PROGRAM_NAMES;
+
+use crate::{Error, Harness, ThreadOptions, settings::Chosen};
+
+/// Nobody is there to page through output or to type a password.
+const UNATTENDED: [(&str, &str); 4] =
+    [("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_TERMINAL_PROMPT", "0"), ("NO_COLOR", "1")];
+
+#[derive(Debug)]
+pub struct Workspace {
+    pub cwd: PathBuf,
+    pub policy: SandboxPolicy,
+    /// `None` under a policy that adds no sandbox.
+    pub confinement: Option<Arc<Confinement>>,
+    variables: Variables,
+}
+
+impl Harness {
+    /// The workspace that a thread started with `options` would have, or would have under `policy`.
+    pub fn workspace(&self, options: &ThreadOptions, policy: Option<SandboxPolicy>) -> Result<Workspace, Error> {
+        let changes = SettingsOverrides { sandbox_policy: policy, ..SettingsOverrides::default() };
+        let chosen = Chosen::resolve(self.host(), None, options)?.with(self.host(), changes)?;
+        Ok(Workspace::new(self, &chosen.settings, &chosen.config(self.host())?.keys, &[]))
+    }
+
+    /// A folder with the patch program under the names that models know. It is made when it is first needed.
+    fn helper_folder(&self) -> Option<&Path> {
+        let make = || {
+            let program = self.host().patch_program.as_ref()?;
+            let name = blake3::hash(program.as_os_str().as_encoded_bytes()).to_hex();
+            let folder = self.host().state_dir().join("bin").join(&name[..16]);
+            let link = |name| match symlink(program, folder.join(name)) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+                outcome => outcome,
+            };
+            let made = fs::create_dir_all(&folder).and_then(|()| PROGRAM_NAMES.into_iter().try_for_each(link));
+            made.inspect_err(|error| tracing::warn!(%error, "apply_patch will not be on the PATH"))
+                .ok()
+                .map(|()| folder)
+        };
+        self.0.helper_folder.get_or_init(make).as_deref()
+    }
+}
+
+impl Workspace {
+    /// `grants` are rights on top of the policy.
+    pub(crate) fn new(harness: &Harness, settings: &Settings, keys: &Keys, grants: &[Permissions]) -> Self {
+        let (host, helpers) = (harness.host(), harness.helper_folder());
+        let mut variables = keys.command_variables(host);
+        if let Some(helpers) = helpers {
+            let path =
+                variables.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/local/bin:/usr/bin:/bin"), |path| path);
+            let extended = env::join_paths(env::split_paths(path).chain([helpers.into()]));
+            variables.extend(extended.map(|path| ("PATH".into(), path)));
+        }
+        let confinement = wishes(host, settings, keys).map(|mut wishes| {
+            wishes.readable.extend(helpers.map(Into::into).into_iter().chain(host.patch_program.clone()));
+            for grant in grants {
+                wishes.writable.extend(grant.file_system.write.iter().cloned());
+                wishes.readable.extend(grant.file_system.read.iter().cloned());
+                wishes.network |= grant.network.enabled;
+            }
+            Arc::new(Confinement::new(wishes))
+        });
+        Self { cwd: settings.cwd.clone(), policy: settings.sandbox_policy.clone(), confinement, variables }
+    }
+
+    /// A command to run here.
+    pub fn command(&self, argv: impl IntoIterator<Item = impl Into<OsString>>, stdio: Stdio) -> Command {
+        Command {
+            argv: argv.into_iter().map(Into::into).collect(),
+            cwd: self.cwd.clone(),
+            variables: self.variables.clone(),
+            stdio,
+        }
+    }
+
+    /// A command that a model will read the output of.
+    pub(crate) fn unattended(&self, argv: &[String], cwd: &Path, stdio: Stdio) -> Command {
+        let mut command = Command { cwd: cwd.into(), ..self.command(argv, stdio) };
+        command.variables.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
+        command.variables.insert("PWD".into(), cwd.into());
+        command.variables.insert("TERM".into(), "dumb".into());
+        command
+    }
+
+    /// Models write bash, and approvals are judged by its grammar, so the user's own shell is not used.
+    pub(crate) fn shell(&self) -> String {
+        let on_path = self.variables.get(OsStr::new("PATH")).into_iter().flat_map(env::split_paths);
+        let on_path = on_path.filter(|folder| folder.is_absolute() && !folder.starts_with(&self.cwd));
+        let bash =
+            ["/bin".into()].into_iter().chain(on_path).map(|folder| folder.join("bash")).find(|path| path.is_file());
+        bash.map_or_else(|| "/bin/sh".into(), |path| path.to_string_lossy().into())
+    }
+
+    pub(crate) fn search_path(&self) -> Option<&str> {
+        self.variables.get(OsStr::new("PATH"))?.to_str()
+    }
+}
+
+fn wishes(host: &Host, settings: &Settings, keys: &Keys) -> Option<Wishes> {
+    let expand = |paths: &[PathBuf]| paths.iter().map(|path| host.expand(path, &settings.cwd)).collect::<Vec<_>>();
+    let skills = [host.home.join("skills"), host.expand(Path::new("~/.codex/skills"), &host.home)];
+    let mut wishes = Wishes {
+        workspace: settings.cwd.clone(),
+        user_home: host.user_home().map(Into::into),
+        hidden: [vec![host.home.clone()], expand(&keys.sandbox.deny_read)].concat(),
+        readable: [skills.into(), expand(&keys.sandbox.allow_read)].concat(),
+        network: settings.sandbox_policy.has_network(),
+        allow_commit: keys.sandbox.allow_commit,
+        ..Wishes::default()
+    };
+    match &settings.sandbox_policy {
+        SandboxPolicy::DangerFullAccess | SandboxPolicy::ExternalSandbox { .. } => return None,
+        SandboxPolicy::ReadOnly { .. } => {}
+        SandboxPolicy::WorkspaceWrite(workspace) => {
+            wishes.writable = [&[settings.cwd.clone()], &workspace.writable_roots[..]].concat();
+            let from_variable =
+                host.variable("TMPDIR").filter(|folder| folder.starts_with('/') && !workspace.exclude_tmpdir_env_var);
+            wishes.temporary = from_variable
+                .into_iter()
+                .chain((!workspace.exclude_slash_tmp).then_some("/tmp"))
+                .map(Into::into)
+                .collect();
+        }
+    }
+    Some(wishes)
+}

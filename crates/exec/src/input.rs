@@ -1,0 +1,65 @@
+//! The prompt: from the command line, from stdin, or from both.
+
+use std::{
+    io::{self, BufRead, IsTerminal, Read},
+    path::Path,
+    thread,
+    time::Duration,
+};
+
+use latigo_core::{Prompt, config::read_text};
+use latigo_protocol::UserInput;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use crate::{ExecError, args::Job};
+
+const MAX_STDIN_BYTES: u64 = 64 << 20;
+/// CI runners and process libraries often leave stdin open with nothing to say.
+const SILENT_PIPE: Duration = Duration::from_secs(3);
+
+pub(crate) async fn prompt(job: &mut Job) -> Result<Prompt, ExecError> {
+    let is_terminal = io::stdin().is_terminal();
+    let text = match job.prompt.take() {
+        None if is_terminal => return Err(ExecError::Usage("give the task as an argument, or pipe it in")),
+        None => read_stdin(None).await?,
+        Some(dash) if dash == "-" => read_stdin(None).await?,
+        Some(task) if is_terminal => task,
+        Some(task) => match read_stdin(Some(SILENT_PIPE)).await? {
+            piped if piped.trim().is_empty() => task,
+            piped => format!("{task}\n\n<stdin>\n{}\n</stdin>", piped.trim_end()),
+        },
+    };
+    if text.trim().is_empty() && job.images.is_empty() {
+        return Err(ExecError::Usage("the task is empty"));
+    }
+    let images = job.images.drain(..).map(|path| UserInput::LocalImage { path });
+    let input = [UserInput::text(text)].into_iter().chain(images).collect();
+    Ok(Prompt { input, client_id: None, output_schema: job.output_schema.as_deref().map(read_schema).transpose()? })
+}
+
+/// With `patience`, a pipe that has said nothing by then counts as empty.
+async fn read_stdin(patience: Option<Duration>) -> Result<String, ExecError> {
+    let ((spoke, first_byte), (done, all)) = (oneshot::channel::<()>(), oneshot::channel());
+    thread::Builder::new().spawn(move || {
+        let (mut stdin, mut bytes) = (io::stdin().lock(), Vec::new());
+        stdin.fill_buf().ok();
+        drop(spoke);
+        done.send(stdin.take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes))
+    })?;
+    if tokio::time::timeout(patience.unwrap_or(Duration::MAX), first_byte).await.is_err() {
+        eprintln!("Nothing came on stdin, so it is left out. Pass `-` as the task to wait for it.");
+        return Ok(String::new());
+    }
+    let bytes = all.await.map_err(io::Error::other)??;
+    if bytes.len() as u64 > MAX_STDIN_BYTES {
+        return Err(ExecError::Usage("stdin may hold at most 64 MiB"));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
+}
+
+fn read_schema(path: &Path) -> Result<Value, ExecError> {
+    let bad = |problem: String| ExecError::Schema { path: path.into(), problem };
+    let file = read_text(path)?.ok_or_else(|| bad("there is no such file".into()))?;
+    Ok(Value::Object(serde_json::from_str(&file.text).map_err(|error| bad(error.to_string()))?))
+}

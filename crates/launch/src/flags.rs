@@ -1,0 +1,73 @@
+//! Flags that several commands take. They may stand before or after a subcommand, so two sets can be merged.
+
+use std::path::PathBuf;
+
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use latigo_core::{Host, ThreadOptions, config::Overrides, protocol::SandboxMode};
+
+#[derive(Debug, Default, Args)]
+pub struct ConfigFlags {
+    /// Set a key of config.toml for this run. The value is TOML, or a bare word
+    #[arg(short = 'c', long = "config", value_name = "KEY=VALUE")]
+    overrides: Vec<Overrides>,
+    /// Apply [profiles.NAME] from config.toml
+    #[arg(short, long, value_name = "NAME")]
+    profile: Option<String>,
+}
+
+impl ConfigFlags {
+    /// Puts these flags on top of those that `host` already has.
+    pub fn apply(self, host: &mut Host) {
+        self.overrides.into_iter().for_each(|upper| host.overrides.extend(upper));
+        host.overrides.set("profile", self.profile);
+    }
+}
+
+#[derive(Debug, Default, Args)]
+pub struct SandboxFlags {
+    /// What commands may touch [default: read-only]
+    #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes())]
+    sandbox: Option<SandboxMode>,
+    /// The same as --sandbox workspace-write
+    #[arg(long, conflicts_with = "sandbox")]
+    full_auto: bool,
+    /// The same as --sandbox danger-full-access
+    #[arg(long, alias = "yolo", conflicts_with_all = ["sandbox", "full_auto"])]
+    dangerously_bypass_approvals_and_sandbox: bool,
+    /// Work in this folder
+    #[arg(short = 'C', long = "cd", value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Make another folder writable under workspace-write
+    #[arg(long, value_name = "DIR")]
+    add_dir: Vec<PathBuf>,
+    /// Let `git commit` work under workspace-write. Git's config and hooks stay read-only
+    #[arg(long)]
+    allow_commit: bool,
+}
+
+fn sandbox_modes() -> impl TypedValueParser<Value = SandboxMode> {
+    PossibleValuesParser::new(["read-only", "workspace-write", "danger-full-access"])
+        .try_map(|name| name.parse::<SandboxMode>())
+}
+
+impl SandboxFlags {
+    /// Puts these flags on top of what `options` already has.
+    pub fn apply(self, options: &mut ThreadOptions, host: &Host) {
+        let implied = match (self.dangerously_bypass_approvals_and_sandbox, self.full_auto) {
+            (true, _) => Some(SandboxMode::DangerFullAccess),
+            (_, true) => Some(SandboxMode::WorkspaceWrite),
+            _ => None,
+        };
+        let choices = &mut options.choices;
+        choices.sandbox = self.sandbox.or(implied).or(choices.sandbox);
+        choices.cwd = self.cwd.or(choices.cwd.take());
+        if self.allow_commit {
+            choices.config.insert("sandbox.allow_commit".into(), true.into());
+        }
+        let folders = self.add_dir.iter().map(|folder| host.expand(folder, &host.cwd));
+        options.extra_roots.extend(folders);
+    }
+}

@@ -1,0 +1,88 @@
+//! What the core leaves to a program and all of Latigo's binaries share: the runtime, the environment, logging,
+//! signals and common flags.
+
+mod flags;
+mod patch_program;
+mod text;
+
+use std::{env, fmt::Display, io, path::PathBuf, process::ExitCode};
+
+use clap::Parser;
+use latigo_core::{Host, protocol::PROTOCOL_LEVEL};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+pub use self::{
+    flags::{ConfigFlags, SandboxFlags},
+    text::printable,
+};
+
+/// Each running command holds a few descriptors, and many systems start a process with room for only 1,024.
+const WANTED_DESCRIPTORS: u64 = 10_240;
+const MAX_WORKER_THREADS: usize = 4;
+const MAX_BLOCKING_THREADS: usize = 32;
+
+/// The whole of a binary's `main`. An error from `run` is printed, and the exit code is then 1.
+pub fn main<A: Parser, E: Display>(run: impl AsyncFnOnce(A, Host) -> Result<ExitCode, E>) -> ExitCode {
+    let invoked = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let name = invoked.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    if latigo_tools::patch::PROGRAM_NAMES.contains(&name) {
+        return report(patch_program::run());
+    }
+    let is_codex = name == "codex";
+    if is_codex && env::args_os().nth(1).is_some_and(|flag| flag == "--version" || flag == "-V") {
+        println!("codex-cli {PROTOCOL_LEVEL}");
+        return ExitCode::SUCCESS;
+    }
+    let arguments = A::parse();
+    report(prepare(is_codex).map(|(runtime, host)| {
+        let code = report(runtime.block_on(run(arguments, host)));
+        // A thread that is blocked on stdin would hold up an orderly shutdown for good.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        code
+    }))
+}
+
+fn prepare(is_codex: bool) -> Result<(tokio::runtime::Runtime, Host), Box<dyn std::error::Error>> {
+    let mut host = Host::from_process_with_default_home(if is_codex { ".codex" } else { ".latigo" })?;
+    host.patch_program = env::current_exe().ok();
+    if let Some(filter) = host.variable("RUST_LOG").and_then(|filter| filter.parse::<Targets>().ok()) {
+        tracing_subscriber::registry()
+            .with(tracing_subscriber::fmt::layer().with_writer(io::stderr))
+            .with(filter)
+            .init();
+    }
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.map_or(WANTED_DESCRIPTORS, |maximum| maximum.min(WANTED_DESCRIPTORS));
+    if current.is_some_and(|current| current < wanted) {
+        setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).ok();
+    }
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKER_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .enable_all()
+        .build()?;
+    Ok((runtime, host))
+}
+
+fn report(outcome: Result<ExitCode, impl Display>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {}", printable(&error.to_string()));
+        ExitCode::FAILURE
+    })
+}
+
+/// Takes over SIGINT, SIGTERM and SIGHUP from now on. The future gives the exit code that the first to come calls for.
+pub fn stop_signal() -> io::Result<impl Future<Output = ExitCode>> {
+    let (mut interrupt, mut terminate, mut hangup) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    Ok(async move {
+        ExitCode::from(tokio::select! {
+            _ = hangup.recv() => 129,
+            _ = interrupt.recv() => 130,
+            _ = terminate.recv() => 143,
+        })
+    })
+}

@@ -1,0 +1,21 @@
+//! Showing a model's or a command's text on a terminal.
+
+/// `text` without the control characters that a terminal would obey, and with no colour codes left behind.
+pub fn printable(text: &str) -> String {
+    let is_bidi_override = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\u{1b}' if chars.next_if_eq(&'[').is_some() => {
+                while chars.next_if(|c| matches!(c, ' '..='?')).is_some() {}
+                chars.next_if(|c| matches!(c, '@'..='~'));
+            }
+            '\r' if chars.peek() == Some(&'\n') => {}
+            '\r' | '\n' => shown.push('\n'),
+            _ if c != '\t' && c.is_control() || is_bidi_override(c) => shown.push('\u{fffd}'),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}

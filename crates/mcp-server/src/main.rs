@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    latigo_launch::main(latigo_mcp_server::Args::run)
+}

@@ -1,0 +1,130 @@
+//! Model providers. Each turns a neutral [`Request`] into its service's wire format, and the reply into events.
+//!
+//! A provider makes one attempt and says what went wrong. Whether to try again is for the core to decide.
+
+mod error;
+mod http;
+mod responses;
+
+use std::sync::OnceLock;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use latigo_protocol::{
+    MessagePhase, ReasoningSummary, TokenUsage,
+    context::{ContextItem, Native, ToolCall},
+};
+use serde_json::Value;
+
+pub use error::{Fault, ModelError};
+pub use http::Endpoint;
+pub use responses::{ResponsesProvider, parse_input_item};
+
+#[async_trait]
+pub trait ModelProvider: Send + Sync {
+    /// Sends one request. A reply that stops before [`ModelEvent::Finished`] was cut off.
+    async fn respond(&self, request: &Request<'_>) -> Result<Reply, ModelError>;
+}
+
+pub type Reply = BoxStream<'static, Result<ModelEvent, ModelError>>;
+
+pub struct Request<'a> {
+    pub model: &'a str,
+    pub instructions: &'a str,
+    pub tools: &'a [ToolSpec],
+    /// Every call in here has its output.
+    pub history: &'a [Entry],
+    pub effort: Option<&'a str>,
+    pub summary: Option<ReasoningSummary>,
+    pub output_schema: Option<&'a Value>,
+    /// The same for every request of a thread.
+    pub cache_key: &'a str,
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+    /// A Lark grammar. Models that can will write the tool's one parameter, `input`, as free text in this grammar.
+    pub grammar: Option<String>,
+}
+
+/// An item of history, which remembers how it was encoded so that a long thread is not encoded again at each step.
+/// An entry serves one provider and model only.
+#[derive(Debug)]
+pub struct Entry {
+    item: ContextItem,
+    encoded: OnceLock<Box<[u8]>>,
+}
+
+impl Entry {
+    pub fn item(&self) -> &ContextItem {
+        &self.item
+    }
+
+    pub fn encoded(&self, encode: impl FnOnce(&ContextItem) -> Vec<u8>) -> &[u8] {
+        self.encoded.get_or_init(|| encode(&self.item).into())
+    }
+}
+
+impl From<ContextItem> for Entry {
+    fn from(item: ContextItem) -> Self {
+        Self { item, encoded: OnceLock::new() }
+    }
+}
+
+/// Tells apart the messages and reasonings of one reply, which may be streamed side by side.
+pub type Slot = usize;
+
+/// A message or a reasoning starts with its first event, whichever that is.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ModelEvent {
+    MessageStarted {
+        slot: Slot,
+        phase: Option<MessagePhase>,
+    },
+    MessageDelta {
+        slot: Slot,
+        text: String,
+    },
+    MessageDone {
+        slot: Slot,
+        text: String,
+        phase: Option<MessagePhase>,
+    },
+    ReasoningStarted {
+        slot: Slot,
+    },
+    SummaryDelta {
+        slot: Slot,
+        part: usize,
+        text: String,
+    },
+    ReasoningDelta {
+        slot: Slot,
+        part: usize,
+        text: String,
+    },
+    /// `sealed` is what must be sent back for the model to pick up its thought.
+    ReasoningDone {
+        slot: Slot,
+        summary: Vec<String>,
+        content: Vec<String>,
+        sealed: Option<Native>,
+    },
+    Call(ToolCall),
+    /// `has_more` is set when the model says that its turn is not over, although it called no tool.
+    Finished {
+        usage: Option<TokenUsage>,
+        has_more: bool,
+    },
+}
+
+/// Whether a model is GPT-5 or later. Those reason, take free-text tools, and read 272,000 tokens or more.
+pub fn is_recent_gpt(model: &str) -> bool {
+    let version = model.strip_prefix("gpt-").and_then(|rest| rest.split(['.', '-']).next());
+    // Azure spells 3.5 as 35.
+    version.and_then(|major| major.parse().ok()).is_some_and(|major: u32| (5..35).contains(&major))
+}

@@ -1,0 +1,161 @@
+//! Items: the units of input and output that a turn is made of.
+
+use std::path::PathBuf;
+
+use macro_rules_attribute::apply;
+use serde::{Deserialize, Serialize};
+
+use crate::{ItemId, scalar::or_default};
+
+#[apply(tagged!)]
+pub enum ThreadItem {
+    UserMessage { id: ItemId, client_id: Option<String>, content: Vec<UserInput> },
+    AgentMessage { id: ItemId, text: String, phase: Option<MessagePhase> },
+    Reasoning { id: ItemId, summary: Vec<String>, content: Vec<String> },
+    CommandExecution(CommandExecution),
+    FileChange { id: ItemId, changes: Vec<FileUpdateChange>, status: ItemStatus },
+    ImageView { id: ItemId, path: PathBuf },
+    ContextCompaction { id: ItemId },
+}
+
+impl ThreadItem {
+    pub fn id(&self) -> &ItemId {
+        match self {
+            Self::UserMessage { id, .. }
+            | Self::AgentMessage { id, .. }
+            | Self::Reasoning { id, .. }
+            | Self::CommandExecution(CommandExecution { id, .. })
+            | Self::FileChange { id, .. }
+            | Self::ImageView { id, .. }
+            | Self::ContextCompaction { id } => id,
+        }
+    }
+
+    /// What the user or the agent said, if this is a message.
+    pub fn message_text(&self) -> Option<String> {
+        match self {
+            Self::UserMessage { content, .. } => {
+                Some(content.iter().filter_map(UserInput::as_text).collect::<Vec<_>>().join("\n"))
+            }
+            Self::AgentMessage { text, .. } => Some(text.clone()),
+            _ => None,
+        }
+    }
+}
+
+#[apply(tagged!)]
+pub enum UserInput {
+    Text {
+        text: String,
+        #[serde(rename = "text_elements", default, deserialize_with = "or_default")]
+        text_elements: Vec<TextElement>,
+    },
+    Image {
+        url: String,
+    },
+    LocalImage {
+        path: PathBuf,
+    },
+    Skill {
+        name: String,
+        path: PathBuf,
+    },
+    Mention {
+        name: String,
+        path: String,
+    },
+}
+
+impl UserInput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), text_elements: Vec::new() }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+}
+
+/// A span of a user's text that the client draws specially.
+#[apply(wire!)]
+pub struct TextElement {
+    pub byte_range: ByteRange,
+    pub placeholder: Option<String>,
+}
+
+#[apply(wire!)]
+pub struct ByteRange {
+    pub start: u64,
+    pub end: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessagePhase {
+    Commentary,
+    PartialAnswer,
+    FinalAnswer,
+}
+
+#[apply(wire!)]
+#[derive(Copy, Eq)]
+pub enum ItemStatus {
+    InProgress,
+    Completed,
+    Failed,
+    Declined,
+}
+
+#[apply(wire!)]
+pub struct CommandExecution {
+    pub id: ItemId,
+    pub command: String,
+    pub cwd: PathBuf,
+    /// Names the command if it goes on as a background terminal.
+    pub process_id: Option<String>,
+    pub source: CommandSource,
+    pub status: ItemStatus,
+    pub command_actions: Vec<CommandAction>,
+    pub aggregated_output: Option<String>,
+    pub exit_code: Option<i32>,
+    pub duration_ms: Option<i64>,
+}
+
+#[apply(wire!)]
+#[derive(Copy)]
+pub enum CommandSource {
+    Agent,
+    UserShell,
+    /// The agent came back to a background terminal that an earlier turn left running.
+    UnifiedExecInteraction,
+}
+
+/// What one part of a command does, for display.
+#[apply(tagged!)]
+pub enum CommandAction {
+    Read { command: String, name: String, path: PathBuf },
+    ListFiles { command: String, path: Option<String> },
+    Search { command: String, query: Option<String>, path: Option<String> },
+    Unknown { command: String },
+}
+
+#[apply(wire!)]
+pub struct FileUpdateChange {
+    pub path: PathBuf,
+    pub kind: ChangeKind,
+    /// Unified hunks for an update; the whole content for an added or deleted file.
+    pub diff: String,
+}
+
+#[apply(tagged!)]
+pub enum ChangeKind {
+    Add,
+    Delete,
+    Update {
+        #[serde(rename = "move_path")]
+        move_path: Option<PathBuf>,
+    },
+}

@@ -1,0 +1,45 @@
+//! The wire types of the app-server protocol, and the neutral form of a model's history.
+//!
+//! This crate does no I/O. Every method is declared once, in [`methods`]; every other crate speaks these types.
+
+macro_rules_attribute::attribute_alias! {
+    #[apply(wire!)] =
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "camelCase")];
+    #[apply(tagged!)] =
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")];
+}
+
+mod approval;
+mod command;
+pub mod context;
+mod files;
+mod handshake;
+mod id;
+mod item;
+pub mod jsonrpc;
+mod listing;
+pub mod methods;
+mod notification;
+mod policy;
+mod scalar;
+mod thread;
+mod turn;
+
+pub use approval::*;
+pub use command::*;
+pub use files::*;
+pub use handshake::*;
+pub use id::*;
+pub use item::*;
+pub use listing::*;
+pub use methods::{ClientRequest, Method, ServerNotification, ServerRequest};
+pub use notification::*;
+pub use policy::*;
+pub use scalar::*;
+pub use thread::*;
+pub use turn::*;
+
+/// The Codex release whose protocol this crate follows.
+pub const PROTOCOL_LEVEL: &str = "0.177.4";

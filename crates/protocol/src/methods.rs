@@ -1,0 +1,179 @@
+//! Every method of the protocol, each declared once.
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{jsonrpc::RpcError, *};
+
+/// Ties the params of a client request to its name and its result.
+pub trait Method: Serialize + DeserializeOwned {
+    const NAME: &'static str;
+    type Response: Serialize + DeserializeOwned;
+}
+
+fn parse_params<P: Method>(json: &str) -> Result<P, RpcError> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+        .map_err(|error| RpcError::invalid_params(format_args!("invalid params for {}: {error}", P::NAME)))
+}
+
+macro_rules! client_requests {
+    // `$d` is a dollar sign, which the macro that this one defines needs.
+    ($d:tt $($variant:ident = $name:literal ($params:ty) -> $response:ty;)*) => {
+        /// What a client can ask.
+        #[derive(Debug, Clone, PartialEq, Serialize)]
+        #[serde(tag = "method", content = "params")]
+        pub enum ClientRequest {
+            $(#[serde(rename = $name)] $variant($params),)*
+        }
+
+        impl ClientRequest {
+            /// Reads the params of `method` from JSON text.
+            pub fn parse(method: &str, params: &str) -> Result<Self, RpcError> {
+                match method {
+                    $($name => parse_params(params).map(Self::$variant),)*
+                    _ => Err(RpcError::unknown_method(method)),
+                }
+            }
+        }
+
+        $(impl Method for $params {
+            const NAME: &'static str = $name;
+            type Response = $response;
+        })*
+
+        /// Evaluates an expression with the params of a [`ClientRequest`], whichever type they have.
+        #[macro_export]
+        macro_rules! with_params {
+            ($d request:expr, |$d params:ident| $d body:expr) => {
+                match $d request {
+                    $(latigo_protocol::ClientRequest::$variant($d params) => $d body,)*
+                }
+            };
+        }
+    };
+}
+
+macro_rules! server_messages {
+    ($(#[$doc:meta])* $kind:ident { $($variant:ident = $name:literal ($params:ty);)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(tag = "method", content = "params")]
+        pub enum $kind {
+            $(#[serde(rename = $name)] $variant($params),)*
+        }
+
+        impl $kind {
+            pub fn method(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $name,)*
+                }
+            }
+        }
+    };
+}
+
+client_requests! {$
+    Initialize = "initialize" (InitializeParams) -> InitializeResponse;
+
+    ThreadStart = "thread/start" (ThreadStartParams) -> ThreadOpenResponse;
+    ThreadResume = "thread/resume" (ThreadResumeParams) -> ThreadResumeResponse;
+    ThreadFork = "thread/fork" (ThreadForkParams) -> ThreadOpenResponse;
+    ThreadUnsubscribe = "thread/unsubscribe" (ThreadUnsubscribeParams) -> ThreadUnsubscribeResponse;
+    ThreadRead = "thread/read" (ThreadReadParams) -> ThreadResponse;
+    ThreadList = "thread/list" (ThreadListParams) -> Page<Thread>;
+    ThreadLoadedList = "thread/loaded/list" (ThreadLoadedListParams) -> Page<ThreadId>;
+    ThreadTurnsList = "thread/turns/list" (ThreadTurnsListParams) -> Page<Turn>;
+    ThreadItemsList = "thread/items/list" (ThreadItemsListParams) -> Page<ThreadItemEntry>;
+    ThreadSetName = "thread/name/set" (ThreadSetNameParams) -> Empty;
+    ThreadMetadataUpdate = "thread/metadata/update" (ThreadMetadataUpdateParams) -> ThreadResponse;
+    ThreadSettingsUpdate = "thread/settings/update" (ThreadSettingsUpdateParams) -> Empty;
+    ThreadArchive = "thread/archive" (ThreadArchiveParams) -> Empty;
+    ThreadUnarchive = "thread/unarchive" (ThreadUnarchiveParams) -> ThreadResponse;
+    ThreadDelete = "thread/delete" (ThreadDeleteParams) -> Empty;
+    ThreadRevert = "thread/revert" (ThreadRevertParams) -> ThreadRevertResponse;
+    ThreadRollback = "thread/rollback" (ThreadRollbackParams) -> ThreadResponse;
+    ThreadInjectItems = "thread/inject_items" (ThreadInjectItemsParams) -> Empty;
+    ThreadCompactStart = "thread/compact/start" (ThreadCompactStartParams) -> Empty;
+    ThreadShellCommand = "thread/shellCommand" (ThreadShellCommandParams) -> Empty;
+    TerminalsList = "thread/backgroundTerminals/list" (TerminalsListParams) -> Page<BackgroundTerminal>;
+    TerminalsTerminate = "thread/backgroundTerminals/terminate" (TerminalsTerminateParams) -> TerminalsTerminateResponse;
+    TerminalsClean = "thread/backgroundTerminals/clean" (TerminalsCleanParams) -> Empty;
+
+    TurnStart = "turn/start" (TurnStartParams) -> TurnStartResponse;
+    TurnSteer = "turn/steer" (TurnSteerParams) -> TurnSteerResponse;
+    TurnInterrupt = "turn/interrupt" (TurnInterruptParams) -> Empty;
+
+    CommandExec = "command/exec" (CommandExecParams) -> CommandExecResponse;
+    CommandExecWrite = "command/exec/write" (CommandExecWriteParams) -> Empty;
+    CommandExecResize = "command/exec/resize" (CommandExecResizeParams) -> Empty;
+    CommandExecTerminate = "command/exec/terminate" (CommandExecTerminateParams) -> Empty;
+
+    FuzzyFileSearch = "fuzzyFileSearch" (FuzzyFileSearchParams) -> FuzzyFileSearchResponse;
+    FsReadFile = "fs/readFile" (FsReadFileParams) -> FsReadFileResponse;
+    FsWriteFile = "fs/writeFile" (FsWriteFileParams) -> Empty;
+    FsCreateDirectory = "fs/createDirectory" (FsCreateDirectoryParams) -> Empty;
+    FsCreateUniqueDirectory = "fs/createUniqueDirectory" (FsCreateUniqueDirectoryParams) -> FsCreateUniqueDirectoryResponse;
+    FsGetMetadata = "fs/getMetadata" (FsGetMetadataParams) -> FsGetMetadataResponse;
+    FsReadDirectory = "fs/readDirectory" (FsReadDirectoryParams) -> FsReadDirectoryResponse;
+    FsRemove = "fs/remove" (FsRemoveParams) -> Empty;
+    FsCopy = "fs/copy" (FsCopyParams) -> Empty;
+    FsWatch = "fs/watch" (FsWatchParams) -> FsWatchResponse;
+    FsUnwatch = "fs/unwatch" (FsUnwatchParams) -> Empty;
+}
+
+server_messages! {
+    /// What the server can ask. The turn waits for the answer.
+    ServerRequest {
+        CommandApproval = "item/commandExecution/requestApproval" (CommandApprovalParams);
+        FileChangeApproval = "item/fileChange/requestApproval" (FileChangeApprovalParams);
+        PermissionsApproval = "item/permissions/requestApproval" (PermissionsApprovalParams);
+    }
+}
+
+server_messages! {
+    /// What the server tells.
+    ServerNotification {
+        ThreadStarted = "thread/started" (ThreadStartedNotification);
+        ThreadStatusChanged = "thread/status/changed" (ThreadStatusChangedNotification);
+        ThreadNameUpdated = "thread/name/updated" (ThreadNameUpdatedNotification);
+        ThreadSettingsUpdated = "thread/settings/updated" (ThreadSettingsUpdatedNotification);
+        ThreadArchived = "thread/archived" (ThreadNotification);
+        ThreadUnarchived = "thread/unarchived" (ThreadNotification);
+        ThreadReverted = "thread/reverted" (ThreadNotification);
+        ThreadDeleted = "thread/deleted" (ThreadNotification);
+        ThreadClosed = "thread/closed" (ThreadNotification);
+        TokenUsageUpdated = "thread/tokenUsage/updated" (TokenUsageNotification);
+
+        TurnStarted = "turn/started" (TurnNotification);
+        TurnCompleted = "turn/completed" (TurnNotification);
+        TurnDiffUpdated = "turn/diff/updated" (TurnDiffNotification);
+        TurnPlanUpdated = "turn/plan/updated" (TurnPlanNotification);
+
+        ItemStarted = "item/started" (ItemStartedNotification);
+        ItemCompleted = "item/completed" (ItemCompletedNotification);
+        AgentMessageDelta = "item/agentMessage/delta" (DeltaNotification);
+        ReasoningSummaryDelta = "item/reasoning/summaryTextDelta" (DeltaNotification);
+        ReasoningTextDelta = "item/reasoning/textDelta" (DeltaNotification);
+        ReasoningSummaryPartAdded = "item/reasoning/summaryPartAdded" (SummaryPartAddedNotification);
+        CommandOutputDelta = "item/commandExecution/outputDelta" (DeltaNotification);
+        TerminalInteraction = "item/commandExecution/terminalInteraction" (TerminalInteractionNotification);
+
+        ServerRequestResolved = "serverRequest/resolved" (ServerRequestResolvedNotification);
+        Error = "error" (ErrorNotification);
+        Warning = "warning" (WarningNotification);
+        CommandExecOutputDelta = "command/exec/outputDelta" (CommandExecOutputDeltaNotification);
+        FsChanged = "fs/changed" (FsChangedNotification);
+    }
+}
+
+impl ServerNotification {
+    /// The piece of streamed text that this notification carries, if it is a delta.
+    pub fn delta(&self) -> Option<&DeltaNotification> {
+        match self {
+            Self::AgentMessageDelta(delta)
+            | Self::ReasoningSummaryDelta(delta)
+            | Self::ReasoningTextDelta(delta)
+            | Self::CommandOutputDelta(delta) => Some(delta),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Processes and terminals, confined by the kernel.
+//!
+//! A [`Confinement`] says what a command may touch, and a [`Sandbox`] starts commands under one. No command outlives
+//! its sandbox, even if this process is killed. This is the only crate with `unsafe` code.
+
+mod channel;
+mod command;
+mod error;
+mod level;
+#[cfg(target_os = "linux")]
+mod linux;
+mod policy;
+#[cfg(any(test, not(target_os = "linux")))]
+mod portable;
+mod seatbelt;
+
+use std::{io, os::fd::OwnedFd, sync::Arc};
+
+pub use channel::Channel;
+pub use command::{Child, Command, Process, Stdio};
+pub use error::SandboxError;
+pub use level::Level;
+#[cfg(target_os = "linux")]
+use linux as platform;
+pub use policy::{Access, Confinement, Rules, Tripwire, Wishes, real_path};
+#[cfg(not(target_os = "linux"))]
+use portable as platform;
+pub use seatbelt::SeatbeltProfile;
+
+/// The commands of one thread. They share a private loopback network and can see each other. Dropping the sandbox
+/// ends them all.
+#[derive(Default)]
+pub struct Sandbox(Arc<platform::Launcher>);
+
+impl Sandbox {
+    /// Starts `command`. With a confinement that cannot be set up, the command does not run.
+    pub async fn spawn(&self, command: Command, confinement: Option<Arc<Confinement>>) -> Result<Child, SandboxError> {
+        let launcher = Arc::clone(&self.0);
+        // Starting a process blocks for about a millisecond.
+        let launch = tokio::task::spawn_blocking(move || {
+            let confined =
+                confinement.map(|policy| Level::detect().map(|level| (level, policy.rules()))).transpose()?;
+            Child::start(command, |launch| launcher.launch(launch, confined))
+        });
+        launch.await.map_err(io::Error::from)?
+    }
+}
+
+/// A pipe that nobody writes to. It closes when its sandbox is dropped or this process dies, and whatever watches
+/// over a command then ends that command.
+struct Lifeline {
+    watched: OwnedFd,
+    _held: OwnedFd,
+}
+
+impl Lifeline {
+    fn new() -> io::Result<Self> {
+        io::pipe().map(|(watched, held)| Self { watched: watched.into(), _held: held.into() })
+    }
+}

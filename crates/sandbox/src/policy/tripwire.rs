@@ -1,0 +1,80 @@
+//! Noticing changes to protected paths that the kernel cannot prevent.
+//!
+//! No level can stop the creation of a protected path that does not exist yet, short of littering the workspace
+//! with placeholders. The Landlock level cannot protect anything inside a writable folder.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use super::{Access, Rules, git};
+use crate::Level;
+
+/// What reading a repository, or an editor's background fetch, rewrites. None of it can make git run anything.
+const GIT_CHURN: [&str; 8] = ["objects", "logs", "lfs", "index", "FETCH_HEAD", "remotes", "rr-cache", "gc.log"];
+
+pub struct Tripwire {
+    watched: Vec<PathBuf>,
+    /// Folders inside the watched ones that the user made writable.
+    granted: Vec<PathBuf>,
+    baseline: BTreeMap<PathBuf, Stamp>,
+}
+
+/// The change time cannot be set back, so a rewrite shows whatever is done to hide it.
+#[derive(PartialEq)]
+struct Stamp {
+    inode: u64,
+    mode: u32,
+    changed: Option<(i64, i64)>,
+}
+
+impl Tripwire {
+    pub fn set(rules: &Rules, level: Level) -> Self {
+        let (mut watched, mut granted) = (Vec::new(), Vec::new());
+        for (path, access) in &rules.paths {
+            if *access == Access::Write {
+                granted.push(path.clone());
+            } else if rules.is_in_writable_folder(path) {
+                let is_missing = path.symlink_metadata().is_err();
+                let is_unguarded = *access == Access::Read && !level.protects_nested_paths();
+                if if is_missing { !rules.new_repositories.contains(path) } else { is_unguarded } {
+                    watched.push(path.clone());
+                }
+            }
+        }
+        let mut tripwire = Self { watched, granted, baseline: BTreeMap::new() };
+        tripwire.baseline = tripwire.stamps();
+        tripwire
+    }
+
+    /// A protected path that has been made, changed or removed since the tripwire was set.
+    pub fn tripped(&self) -> Option<PathBuf> {
+        let now = self.stamps();
+        now.keys().chain(self.baseline.keys()).find(|path| now.get(*path) != self.baseline.get(*path)).cloned()
+    }
+
+    fn stamps(&self) -> BTreeMap<PathBuf, Stamp> {
+        let mut stamps = BTreeMap::new();
+        let mut pending: Vec<_> = self.watched.iter().map(|path| (path.clone(), false)).collect();
+        while let Some((path, in_git_folder)) = pending.pop() {
+            let Ok(entry) = path.symlink_metadata() else { continue };
+            if entry.is_dir() {
+                let in_git_folder = in_git_folder || git::is_git_folder(&path);
+                let children = fs::read_dir(&path).into_iter().flatten().flatten().map(|child| child.path());
+                let watched =
+                    children.filter(|child| !(in_git_folder && is_churn(child) || self.granted.contains(child)));
+                pending.extend(watched.map(|child| (child, in_git_folder)));
+            }
+            let changed = (!entry.is_dir()).then(|| (entry.ctime(), entry.ctime_nsec()));
+            stamps.insert(path, Stamp { inode: entry.ino(), mode: entry.mode(), changed });
+        }
+        stamps
+    }
+}
+
+fn is_churn(path: &Path) -> bool {
+    GIT_CHURN.iter().any(|name| path.ends_with(name)) || path.extension().is_some_and(|extension| extension == "lock")
+}

@@ -1,0 +1,74 @@
+//! The facts about a thread that are kept beside its log.
+
+use std::path::PathBuf;
+
+use latigo_protocol::{
+    ApprovalPolicy, GitInfo, GitInfoUpdate, ReasoningSummary, SandboxPolicy, SessionSource, ThreadId,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadInfo {
+    pub id: ThreadId,
+    pub created_at_ms: i64,
+    pub updated_at_ms: i64,
+    pub archived: bool,
+    pub name: Option<String>,
+    /// The store fills this in from the first user message.
+    pub preview: String,
+    pub source: SessionSource,
+    /// The name of the client that started the thread.
+    pub originator: Option<String>,
+    pub thread_source: Option<String>,
+    pub forked_from: Option<ThreadId>,
+    pub git: Option<GitInfo>,
+    /// The release of Latigo that started the thread.
+    pub version: String,
+    pub settings: Settings,
+}
+
+/// What a thread's turns run with. Resuming it restores these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    pub cwd: PathBuf,
+    pub model: String,
+    pub provider: String,
+    pub effort: Option<String>,
+    pub summary: Option<ReasoningSummary>,
+    pub approval_policy: ApprovalPolicy,
+    pub sandbox_policy: SandboxPolicy,
+    pub base_instructions: Option<String>,
+    pub developer_instructions: Option<String>,
+    /// The thread's own config overrides.
+    pub config: Map<String, Value>,
+}
+
+#[derive(Debug)]
+pub enum Change {
+    Name(Option<String>),
+    Archived(bool),
+    Git(GitInfoUpdate),
+    Settings(Box<Settings>),
+}
+
+impl ThreadInfo {
+    pub fn apply(&mut self, change: Change) {
+        match change {
+            Change::Name(name) => self.name = name,
+            Change::Archived(archived) => self.archived = archived,
+            Change::Settings(settings) => self.settings = *settings,
+            Change::Git(update) => {
+                let old = self.git.take().unwrap_or_default();
+                let new = GitInfo {
+                    sha: update.sha.unwrap_or(old.sha),
+                    branch: update.branch.unwrap_or(old.branch),
+                    origin_url: update.origin_url.unwrap_or(old.origin_url),
+                };
+                self.git = (new != GitInfo::default()).then_some(new);
+            }
+        }
+    }
+}

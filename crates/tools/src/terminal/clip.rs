@@ -1,0 +1,72 @@
+//! The head and tail of a stream of bytes, in bounded memory.
+
+/// The longest run of bytes that can belong to the character before them.
+const MAX_CONTINUATION: usize = 3;
+
+pub(super) struct Clip {
+    head_limit: usize,
+    tail_limit: usize,
+    head: Vec<u8>,
+    /// Up to twice its limit, so that it is not shifted for every read.
+    tail: Vec<u8>,
+    pub(super) bytes: u64,
+    pub(super) newlines: u64,
+}
+
+/// A clip as text. No character is split where it was cut.
+pub(super) struct Excerpt {
+    pub(super) head: String,
+    pub(super) omitted_bytes: u64,
+    pub(super) tail: String,
+}
+
+impl Clip {
+    pub(super) fn new(head_limit: usize, tail_limit: usize) -> Self {
+        Self { head_limit, tail_limit, head: Vec::new(), tail: Vec::new(), bytes: 0, newlines: 0 }
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.bytes += bytes.len() as u64;
+        self.newlines += memchr::memchr_iter(b'\n', bytes).count() as u64;
+        let (head, rest) = bytes.split_at(bytes.len().min(self.head_limit - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(rest);
+        if self.tail.len() > 2 * self.tail_limit {
+            self.tail.drain(..self.tail.len() - self.tail_limit);
+        }
+    }
+
+    /// Takes off a last character whose bytes have not all come yet.
+    pub(super) fn pop_unfinished(&mut self) -> Vec<u8> {
+        let last = if self.tail.is_empty() { &mut self.head } else { &mut self.tail };
+        let unfinished = last.split_off(finished_length(last));
+        self.bytes -= unfinished.len() as u64;
+        unfinished
+    }
+
+    /// At most `head` bytes from the start and `tail` bytes from the end.
+    pub(super) fn excerpt(&self, head: usize, tail: usize) -> Excerpt {
+        let kept = [&self.head[..], &self.tail[..]].concat();
+        let is_whole = kept.len() as u64 == self.bytes;
+        if is_whole && kept.len() <= head + tail {
+            return Excerpt { head: String::from_utf8_lossy(&kept).into(), omitted_bytes: 0, tail: String::new() };
+        }
+        let head = &self.head[..head.min(self.head.len())];
+        let head = &head[..finished_length(head)];
+        let tail = &kept[kept.len() - tail.min(if is_whole { kept.len() } else { self.tail.len() })..];
+        let tail = &tail[tail.iter().take(MAX_CONTINUATION).take_while(|&&byte| byte & 0xc0 == 0x80).count()..];
+        Excerpt {
+            head: String::from_utf8_lossy(head).into(),
+            omitted_bytes: self.bytes - (head.len() + tail.len()) as u64,
+            tail: String::from_utf8_lossy(tail).into(),
+        }
+    }
+}
+
+/// The length of `bytes` without a last character that is only begun.
+pub fn finished_length(bytes: &[u8]) -> usize {
+    let is_begun = |start: &usize| {
+        str::from_utf8(&bytes[*start..]).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
+    };
+    (bytes.len().saturating_sub(MAX_CONTINUATION)..bytes.len()).find(is_begun).unwrap_or(bytes.len())
+}

@@ -1,0 +1,189 @@
+//! A running command and its output. Output is capped as it is read, so no amount of it costs much memory.
+
+mod clip;
+mod live;
+mod spill;
+
+use std::{future::ready, io, mem, sync::Arc, time::Duration};
+
+use latigo_sandbox::{Channel, Child, Process};
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::sleep};
+
+use self::{clip::Clip, live::Live, spill::Spill};
+pub use self::{clip::finished_length, live::Sink, spill::SpillFolder};
+
+pub const BYTES_PER_TOKEN: usize = 4;
+/// The most that the model gets from one reading.
+pub const MAX_READING_TOKENS: usize = 32_000;
+
+const READ_BYTES: usize = 64 << 10;
+/// How long output may trail the exit, when something in the background still holds the pipe.
+const TRAILING_OUTPUT: Duration = Duration::from_millis(50);
+
+/// Dropping a terminal kills its command.
+pub struct Terminal {
+    shared: Arc<Shared>,
+    input: Option<Arc<Channel>>,
+    exit_code: watch::Receiver<Option<i32>>,
+}
+
+struct Shared {
+    process: Process,
+    output: Mutex<Output>,
+}
+
+struct Output {
+    unread: Clip,
+    spill: Spill,
+    live: Option<Live>,
+}
+
+/// The output since the reading before.
+pub struct Reading {
+    /// Long output is cut in the middle, and says so.
+    pub text: String,
+    pub original_tokens: u64,
+    /// `None` while the command runs.
+    pub exit_code: Option<i32>,
+}
+
+fn unread_clip() -> Clip {
+    let half = MAX_READING_TOKENS * BYTES_PER_TOKEN / 2;
+    Clip::new(half, half)
+}
+
+impl Terminal {
+    /// Starts reading `child`'s output, and passing it to `sink`.
+    pub fn new(child: Child, spill: Arc<SpillFolder>, sink: Sink) -> Self {
+        let output = Output { unread: unread_clip(), spill: Spill::new(spill), live: Some(Live::new(sink)) };
+        let shared = Arc::new(Shared { process: child.process, output: Mutex::new(output) });
+        let (exited, exit_code) = watch::channel(None);
+        let pumped = Arc::clone(&shared);
+        tokio::spawn(async move {
+            let code = follow(&pumped.process, child.output.as_deref(), |bytes| {
+                pumped.output.lock().push(bytes);
+                ready(())
+            })
+            .await;
+            pumped.output.lock().stop_streaming();
+            exited.send_replace(Some(code));
+            drop(pumped);
+            // A server left in the background would die of SIGPIPE if nobody read its log.
+            if let Some(output) = child.output {
+                read_to_end(&output, |_| ready(())).await;
+            }
+        });
+        Self { shared, input: child.input, exit_code }
+    }
+
+    /// Waits until the command has exited and its output is in.
+    pub async fn exited(&self) {
+        self.exit_code.clone().wait_for(Option::is_some).await.ok();
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        *self.exit_code.borrow()
+    }
+
+    pub fn takes_input(&self) -> bool {
+        self.input.is_some()
+    }
+
+    pub async fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        self.input.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(bytes).await
+    }
+
+    pub fn kill(&self) {
+        self.shared.process.kill();
+    }
+
+    /// Gives the sink what it is still owed, and nothing after that.
+    pub fn stop_streaming(&self) {
+        self.shared.output.lock().stop_streaming();
+    }
+
+    pub fn read(&self, max_tokens: usize) -> Reading {
+        let exit_code = self.exit_code();
+        let mut output = self.shared.output.lock();
+        let mut unread = mem::replace(&mut output.unread, unread_clip());
+        if exit_code.is_none() {
+            output.unread.push(&unread.pop_unfinished());
+        }
+        let half = max_tokens.min(MAX_READING_TOKENS) * BYTES_PER_TOKEN / 2;
+        let (excerpt, tokens) = (unread.excerpt(half, half), |bytes: u64| bytes.div_ceil(BYTES_PER_TOKEN as u64));
+        let original_tokens = tokens(unread.bytes);
+        if excerpt.omitted_bytes == 0 {
+            return Reading { text: excerpt.head, original_tokens, exit_code };
+        }
+        let lines = unread.newlines + u64::from(!excerpt.tail.ends_with('\n'));
+        let file = match output.spill.file() {
+            Some((path, true)) => format!("The whole output is in {}\n", path.display()),
+            Some((path, false)) => {
+                format!("The first {} MiB of the output are in {}\n", spill::MAX_FILE_BYTES >> 20, path.display())
+            }
+            None => String::new(),
+        };
+        let text = format!(
+            "Warning: truncated output (original token count: {original_tokens})\nTotal output lines: {lines}\n{file}\n{}…{} tokens truncated…{}",
+            excerpt.head,
+            tokens(excerpt.omitted_bytes),
+            excerpt.tail,
+        );
+        Reading { text, original_tokens, exit_code }
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if self.exit_code().is_none() {
+            self.kill();
+        }
+    }
+}
+
+impl Output {
+    fn push(&mut self, bytes: &[u8]) {
+        self.unread.push(bytes);
+        self.spill.push(bytes);
+        if let Some(live) = &mut self.live {
+            live.push(bytes);
+        }
+    }
+
+    fn stop_streaming(&mut self) {
+        if let Some(live) = self.live.take() {
+            live.finish();
+        }
+    }
+}
+
+/// Passes on what `process` writes to `output`, and returns its exit code. A child that it left in the background,
+/// holding the channel open, is not waited for. Reading pauses until the future that `take` returns is ready.
+pub async fn follow<F: Future>(process: &Process, output: Option<&Channel>, mut take: impl FnMut(&[u8]) -> F) -> i32 {
+    let Some(output) = output else { return process.wait().await };
+    let exit_and_trail = async {
+        process.wait().await;
+        sleep(TRAILING_OUTPUT).await;
+    };
+    tokio::select! {
+        () = read_to_end(output, &mut take) => {}
+        () = exit_and_trail => {
+            // On a busy machine the timer can beat output that is already there. A pipe holds at most this much.
+            let mut rest = Vec::with_capacity(1 << 20);
+            while let Ok(1..) = output.read_now(&mut rest) {}
+            take(&rest).await;
+        }
+    }
+    process.wait().await
+}
+
+async fn read_to_end<F: Future>(output: &Channel, mut take: impl FnMut(&[u8]) -> F) {
+    // Most commands say little, and a thousand may be waiting at once.
+    let mut buffer = Vec::with_capacity(4096);
+    while let Ok(length @ 1..) = output.read(&mut buffer).await {
+        take(&buffer).await;
+        buffer.clear();
+        buffer.reserve((length * 4).min(READ_BYTES));
+    }
+}
