@@ -1,1 +1,26 @@
-fn main() {}
+//! Project chores. Run them with `cargo xtask`.
+
+mod tidy;
+
+use std::{error::Error, path::Path, process::ExitCode};
+
+use clap::Parser;
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+#[derive(Parser)]
+enum Task {
+    /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
+    Tidy,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Tidy => tidy::run(),
+    };
+    outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
+}

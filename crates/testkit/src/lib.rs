@@ -1,1 +1,26 @@
+//! What tests and benchmarks drive the real binary with: a scripted model service, a throwaway home and workspace,
+//! and a client of the protocol. Everything here blocks, and panics when something is wrong.
 
+mod client;
+mod model;
+mod process;
+mod script;
+mod world;
+
+pub use client::Client;
+pub use model::{Model, Request};
+pub use process::{Run, is_running, unique_sleep, wait_until};
+pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};
+pub use serde_json::{Value, json};
+pub use world::{API_KEY, World};
+
+/// Nothing in a test should take this long, even on a busy machine.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// `base` with the members of `more` put over it.
+fn extended(mut base: Value, more: Value) -> Value {
+    if let (Value::Object(base), Value::Object(more)) = (&mut base, more) {
+        base.extend(more);
+    }
+    base
+}

@@ -1,0 +1,204 @@
+//! A model service on loopback that follows a script and records what it is sent.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
+    sync::Arc,
+    thread,
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::{Reply, refuse, say};
+
+type Responder = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
+
+pub struct Model {
+    address: SocketAddr,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    script: VecDeque<Reply>,
+    responder: Option<Responder>,
+    /// The bodies that `GET` gives, by path.
+    pages: BTreeMap<String, String>,
+    requests: Vec<Arc<Request>>,
+    unpaired: Vec<String>,
+}
+
+pub struct Request {
+    pub path: String,
+    /// With names in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub text: String,
+    pub body: Value,
+    pub at: Instant,
+}
+
+impl Request {
+    pub fn input(&self) -> &[Value] {
+        self.body["input"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The text of every tool output, in order.
+    pub fn outputs(&self) -> Vec<&str> {
+        self.input().iter().filter_map(|item| item["output"].as_str()).collect()
+    }
+
+    /// A call without its output, or the reverse. The real service refuses both.
+    fn unpaired(&self) -> Option<String> {
+        let ids = |is_output: bool| -> BTreeSet<&str> {
+            let of_kind = self.input().iter().filter(|item| item.get("output").is_some() == is_output);
+            of_kind.filter_map(|item| item["call_id"].as_str()).collect()
+        };
+        ids(true).symmetric_difference(&ids(false)).next().map(|id| id.to_string())
+    }
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let model = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
+        let state = Arc::downgrade(&model.state);
+        thread::spawn(move || {
+            while let (Ok((stream, _)), Some(state)) = (listener.accept(), state.upgrade()) {
+                thread::spawn(move || serve(stream, &state));
+            }
+        });
+        model
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}/v1", self.address)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.address.port()
+    }
+
+    /// Adds a reply to the script. When that runs out, the model says "done".
+    pub fn then(&self, reply: impl Into<Reply>) -> &Self {
+        self.state.lock().script.push_back(reply.into());
+        self
+    }
+
+    /// Works out every reply for which the script has none.
+    pub fn otherwise(&self, responder: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        self.state.lock().responder = Some(Arc::new(responder));
+    }
+
+    /// Answers `GET path`, such as `/v1/models`.
+    pub fn serve_page(&self, path: &str, body: &Value) {
+        self.state.lock().pages.insert(path.into(), body.to_string());
+    }
+
+    /// Every `POST` so far.
+    pub fn requests(&self) -> Vec<Arc<Request>> {
+        self.state.lock().requests.clone()
+    }
+
+    pub fn last_request(&self) -> Arc<Request> {
+        self.requests().pop().expect("the model was never asked")
+    }
+
+    /// The text of the newest tool output that the model has been sent.
+    pub fn last_output(&self) -> String {
+        self.last_request().outputs().pop().expect("the model has seen no tool output").into()
+    }
+
+    pub fn forget_requests(&self) {
+        self.state.lock().requests.clear();
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        let unpaired = std::mem::take(&mut self.state.lock().unpaired);
+        self.state = Arc::default();
+        // This wakes the listener, which then finds the state gone.
+        TcpStream::connect(self.address).ok();
+        assert!(thread::panicking() || unpaired.is_empty(), "requests had unpaired tool calls: {unpaired:?}");
+    }
+}
+
+fn serve(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let (mut input, mut output) = (BufReader::new(&stream), &stream);
+    loop {
+        let (is_post, request) = read_request(&mut input)?;
+        let head = |status, kind| format!("HTTP/1.1 {status} Scripted\r\ncontent-type: {kind}\r\n");
+        let open_ended = format!("{}connection: close\r\n\r\n", head(200, "text/event-stream"));
+        match if is_post { reply_to(Arc::new(request), state) } else { page(&request, state) } {
+            Reply::Events(events) => {
+                output.write_all(
+                    format!("{}content-length: {}\r\n\r\n{events}", head(200, "text/event-stream"), events.len())
+                        .as_bytes(),
+                )?;
+            }
+            Reply::Status { status, headers, body } => {
+                let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+                output.write_all(
+                    format!(
+                        "{}{headers}content-length: {}\r\n\r\n{body}",
+                        head(status, "application/json"),
+                        body.len()
+                    )
+                    .as_bytes(),
+                )?;
+            }
+            Reply::Slow(events, pause) => {
+                let mut pieces = [open_ended.as_str()].into_iter().chain(events.split_inclusive("\n\n"));
+                return pieces.try_for_each(|piece| output.write_all(piece.as_bytes()).map(|()| thread::sleep(pause)));
+            }
+            Reply::Stall(events) => {
+                output.write_all((open_ended + &events).as_bytes())?;
+                return input.read_to_end(&mut Vec::new()).map(drop);
+            }
+        }
+    }
+}
+
+fn reply_to(request: Arc<Request>, state: &Mutex<State>) -> Reply {
+    let mut locked = state.lock();
+    locked.requests.push(Arc::clone(&request));
+    if let Some(id) = request.unpaired() {
+        locked.unpaired.push(id);
+        return refuse(400, "invalid_request_error", "a tool call is unpaired");
+    }
+    let (scripted, responder) = (locked.script.pop_front(), locked.responder.clone());
+    drop(locked);
+    scripted.or_else(|| responder.map(|responder| responder(&request))).unwrap_or_else(|| say("done").into())
+}
+
+fn page(request: &Request, state: &Mutex<State>) -> Reply {
+    match state.lock().pages.get(request.path.split('?').next().unwrap_or_default()) {
+        Some(body) => Reply::Status { status: 200, headers: Vec::new(), body: body.clone() },
+        None => refuse(404, "not_found", "there is no such page"),
+    }
+}
+
+fn read_request(input: &mut impl BufRead) -> io::Result<(bool, Request)> {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        if input.read_until(b'\n', &mut head)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let mut slots = [httparse::EMPTY_HEADER; 64];
+    let mut parsed = httparse::Request::new(&mut slots);
+    parsed.parse(&head).map_err(io::Error::other)?;
+    let headers: BTreeMap<String, String> = parsed
+        .headers
+        .iter()
+        .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into()))
+        .collect();
+    let length = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
+    let text = io::read_to_string(input.take(length))?;
+    let (path, body) = (parsed.path.unwrap_or_default().into(), serde_json::from_str(&text).unwrap_or_default());
+    Ok((parsed.method == Some("POST"), Request { path, headers, text, body, at: Instant::now() }))
+}
