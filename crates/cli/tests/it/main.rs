@@ -1,9 +1,58 @@
 //! The `latigo` binary as its users meet it: real processes, a real sandbox and a real database.
 
+mod approvals;
+mod client_tools;
+mod compaction;
+mod control;
+mod crashes;
+mod doors;
+mod lifecycle;
+#[cfg(target_os = "linux")]
+mod machine;
+mod model_faults;
+mod protocol;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod terminals;
+mod threads_command;
 mod turn;
 
-use latigo_testkit::World;
+use std::process::Command;
+
+use latigo_testkit::{Client, Value, World};
 
 fn world() -> World {
     World::new(env!("CARGO_BIN_EXE_latigo"))
+}
+
+/// Whether this machine has what a test needs. Without it the test is left out, except under `.ci/run`.
+fn has(what: &str, is_there: bool) -> bool {
+    assert!(is_there || std::env::var_os("LATIGO_TEST_EVERYTHING").is_none(), "this machine lacks {what}");
+    if !is_there {
+        eprintln!("left out: this machine lacks {what}");
+    }
+    is_there
+}
+
+fn has_program(name: &str) -> bool {
+    has(name, Command::new(name).arg("--version").output().is_ok_and(|output| output.status.success()))
+}
+
+/// One member of each of `values`, as text.
+fn each<'a>(values: impl IntoIterator<Item = &'a Value>, member: &str) -> Vec<&'a str> {
+    values.into_iter().map(|value| value[member].as_str().unwrap_or("-")).collect()
+}
+
+/// Asserts that every turn and item that the client saw start, it saw end exactly once.
+#[track_caller]
+fn assert_all_ended(client: &Client) {
+    for kind in ["item", "turn"] {
+        let [started, completed] = ["started", "completed"].map(|phase| {
+            let mut ids = each(client.seen(&format!("{kind}/{phase}")).into_iter().map(|params| &params[kind]), "id");
+            ids.sort_unstable();
+            ids
+        });
+        assert_eq!(started, completed);
+        assert!(completed.windows(2).all(|pair| pair[0] != pair[1]));
+    }
 }

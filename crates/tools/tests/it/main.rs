@@ -1,0 +1,4 @@
+mod patch;
+mod patch_properties;
+mod rules;
+mod shell;
