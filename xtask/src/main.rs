@@ -1,8 +1,13 @@
 //! Project chores. Run them with `cargo xtask`.
 
+mod bench;
 mod tidy;
 
-use std::{error::Error, path::Path, process::ExitCode};
+use std::{
+    error::Error,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use clap::Parser;
 
@@ -10,12 +15,18 @@ type Outcome = Result<(), Box<dyn Error>>;
 
 #[derive(Parser)]
 enum Task {
+    /// Measure how costs grow with the number of threads, the length of a thread, and a command's output
+    Bench {
+        #[arg(default_value = "target/release/latigo")]
+        program: PathBuf,
+    },
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench { program } => bench::run(&program),
         Task::Tidy => tidy::run(),
     };
     outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -17,7 +17,7 @@ use latigo_protocol::{
 };
 use latigo_tools::search::FileSearch;
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
@@ -185,18 +185,20 @@ impl Call {
             self.hold(thread);
         }
         let outcome = params.serve(&mut self).await;
-        let (Some(id), outbox) = (self.id.take(), &self.connection.outbox) else { return };
-        match outcome {
-            Ok(response) => outbox.respond(&id, &response),
-            Err(failure) => outbox.refuse(Some(&id), &failure.0),
+        self.answer(outcome.map_err(|failure| failure.0));
+    }
+
+    fn answer(&mut self, outcome: Result<impl Serialize, RpcError>) {
+        if let Some(id) = self.id.take() {
+            self.connection.outbox.respond(&id, outcome, self.held);
         }
     }
 
-    /// Keeps the events of `thread` back until this request is answered.
+    /// Keeps the events of `thread` back until this request is answered. A request holds one thread at most.
     pub(crate) fn hold(&mut self, thread: ThreadId) {
-        self.connection.outbox.hold(thread);
-        if let Some(other) = self.held.replace(thread).filter(|other| *other != thread) {
-            self.connection.outbox.release(other);
+        if self.held.is_none() {
+            self.held = Some(thread);
+            self.connection.outbox.hold(thread);
         }
     }
 
@@ -208,13 +210,8 @@ impl Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        if let Some(id) = &self.id {
-            self.connection
-                .outbox
-                .refuse(Some(id), &RpcError::internal("the request failed because of a bug in Latigo"));
-        }
-        if let Some(thread) = self.held {
-            self.connection.outbox.release(thread);
+        if self.id.is_some() {
+            self.answer(Err::<(), _>(RpcError::internal("the request failed because of a bug in Latigo")));
         }
     }
 }

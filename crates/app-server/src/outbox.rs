@@ -71,14 +71,20 @@ impl Listener for Outbox {
 }
 
 impl Outbox {
-    pub(crate) fn respond(&self, id: &RequestId, result: &impl Serialize) {
+    /// Answers a request and, in the same step, sends the events of `held` that were waiting for that.
+    pub(crate) fn respond(&self, id: &RequestId, outcome: Result<impl Serialize, RpcError>, held: Option<ThreadId>) {
         // A long history takes a while to serialise, and other threads' events should not wait for that.
         let mut line = Vec::new();
-        match write_line(&mut line, &Response { id, result }) {
-            Ok(()) => self.push_line(line),
-            Err(error) => {
-                self.refuse(Some(id), &RpcError::internal(format_args!("the result cannot be sent: {error}")))
-            }
+        let unsendable = |error| RpcError::internal(format_args!("the result cannot be sent: {error}"));
+        let written = outcome.and_then(|result| write_line(&mut line, &Response { id, result }).map_err(unsendable));
+
+        let mut queue = self.queue.lock();
+        match written {
+            Ok(()) => self.push_line(&mut queue, line),
+            Err(error) => self.push(&mut queue, &ErrorResponse { id: Some(id), error: &error }),
+        }
+        for event in held.and_then(|thread| queue.held.remove(&thread)).unwrap_or_default() {
+            self.push_event(&mut queue, &event);
         }
     }
 
@@ -93,13 +99,6 @@ impl Outbox {
 
     pub(crate) fn hold(&self, thread: ThreadId) {
         self.queue.lock().held.entry(thread).or_default();
-    }
-
-    pub(crate) fn release(&self, thread: ThreadId) {
-        let mut queue = self.queue.lock();
-        for event in queue.held.remove(&thread).unwrap_or_default() {
-            self.push_event(&mut queue, &event);
-        }
     }
 
     /// The question that was sent with this id, unless it has been answered or withdrawn.
@@ -163,8 +162,7 @@ impl Outbox {
         }
     }
 
-    fn push_line(&self, mut line: Vec<u8>) {
-        let mut queue = self.queue.lock();
+    fn push_line(&self, queue: &mut Queue, mut line: Vec<u8>) {
         queue.last_delta = None;
         if queue.lines.is_empty() {
             queue.lines = line

@@ -129,7 +129,7 @@ fn wishes(host: &Host, settings: &Settings, keys: &Keys) -> Option<Wishes> {
         SandboxPolicy::DangerFullAccess | SandboxPolicy::ExternalSandbox { .. } => return None,
         SandboxPolicy::ReadOnly { .. } => {}
         SandboxPolicy::WorkspaceWrite(workspace) => {
-            wishes.writable = [&[settings.cwd.clone()], &workspace.writable_roots[..]].concat();
+            wishes.writable = [&settings.cwd].into_iter().chain(&workspace.writable_roots).cloned().collect();
             let from_variable =
                 host.variable("TMPDIR").filter(|folder| folder.starts_with('/') && !workspace.exclude_tmpdir_env_var);
             wishes.temporary = from_variable

@@ -22,7 +22,7 @@ impl SeatbeltProfile {
     pub fn new(rules: &Rules) -> Self {
         let mut profile = Self { text: [BASE, if rules.network { NETWORK } else { "" }].concat(), paths: Vec::new() };
         // The last rule that matches wins, and deeper paths come later.
-        for (path, access) in &rules.paths {
+        for (path, access) in rules.paths.iter().filter(|(path, _)| !rules.new_repositories.contains(path)) {
             let verdicts: &[&str] = match access {
                 Access::Write => &["allow file-read* file-write*"],
                 Access::Read => &["allow file-read*", "deny file-write*"],

@@ -64,6 +64,7 @@ fn compile(families: SocketFamilies, truncate_is_guarded: bool) -> Result<BpfPro
     denied.insert(libc::SYS_socket, vec![SeccompRule::new(is_none_of_them.collect::<Result<_, _>>()?)?]);
 
     // These two type into a terminal as if they were its user.
+    #[allow(clippy::unnecessary_cast, reason = "with musl a request is an `i32`")]
     let is_request = |request| SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, request as u64)?]);
     denied.insert(libc::SYS_ioctl, vec![is_request(libc::TIOCSTI)?, is_request(libc::TIOCLINUX)?]);
 

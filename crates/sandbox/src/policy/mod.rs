@@ -53,7 +53,7 @@ pub struct Rules {
     /// Real paths. Their order puts each folder before what is in it.
     pub(crate) paths: BTreeMap<PathBuf, Access>,
     /// Where `git init` may make a repository.
-    new_repositories: Vec<PathBuf>,
+    pub(crate) new_repositories: Vec<PathBuf>,
     pub(crate) network: bool,
 }
 
