@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use latigo_protocol::{ApprovalPolicy, ReasoningSummary, SandboxMode};
+use latigo_protocol::{ApprovalPolicy, ReasoningSummary, SandboxMode, WebSearchMode};
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{ProviderKeys, ShellEnvironmentPolicy};
@@ -22,6 +22,12 @@ pub struct Keys {
     pub developer_instructions: Option<String>,
     pub project_doc_max_bytes: Option<usize>,
     pub project_doc_fallback_filenames: Vec<String>,
+    /// The most tokens that one reply may take.
+    pub model_max_output_tokens: Option<u64>,
+    /// The one local provider that `--oss` looks for.
+    pub oss_provider: Option<String>,
+    /// Lets the model use its provider's web search.
+    pub web_search: WebSearchMode,
 
     pub approval_policy: Option<ApprovalPolicy>,
     pub sandbox_mode: Option<SandboxMode>,

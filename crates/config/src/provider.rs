@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use crate::{ConfigError, Host, Keys};
+use crate::{ConfigError, Host, Keys, OPENAI, PRESETS, Preset};
 
-const OPENAI: &str = "openai";
-const OPENAI_KEY_VARIABLES: [&str; 2] = ["CODEX_API_KEY", "OPENAI_API_KEY"];
-
-/// One `[model_providers.NAME]` table.
+/// One `[model_providers.NAME]` table. Under the name of a built-in provider, it changes only what it sets.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct ProviderKeys {
+    /// A name to show.
+    pub name: Option<String>,
+    /// The address that `/responses`, `/chat/completions` or `/messages` is added to.
     pub base_url: String,
-    pub wire_api: WireApi,
+    /// The wire format. The default is `responses`.
+    pub wire_api: Option<WireApi>,
     /// The variable that holds the API key.
     pub env_key: Option<String>,
+    /// The header that carries that key. The default is `x-api-key` for `anthropic`, and else `Authorization`.
+    pub key_header: Option<String>,
     pub experimental_bearer_token: Option<SecretString>,
     /// Whether the provider takes the OpenAI key.
     pub requires_openai_auth: bool,
@@ -35,23 +38,65 @@ pub struct ProviderKeys {
 pub enum WireApi {
     #[default]
     Responses,
+    Chat,
+    Anthropic,
+}
+
+/// The provider of a new thread.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ProviderChoice<'a> {
+    pub id: &'a str,
+    /// The variable whose key decided it, if nothing was configured and it is not the usual one.
+    pub because_of: Option<&'static str>,
 }
 
 impl Keys {
-    pub fn provider_id(&self) -> &str {
-        self.model_provider.as_deref().unwrap_or(OPENAI)
+    /// The configured provider, or else one whose key is at hand: the maker of `model` if that is known.
+    pub fn choose_provider(&self, host: &Host, model: Option<&str>, is_signed_in: bool) -> ProviderChoice<'_> {
+        let plainly = |id| ProviderChoice { id, because_of: None };
+        if let Some(id) = &self.model_provider {
+            return plainly(id);
+        }
+        let makes_model =
+            |preset: &&Preset| model.is_some_and(|model| preset.families.iter().any(|start| model.starts_with(start)));
+        let makers: Vec<&Preset> = PRESETS.iter().filter(makes_model).collect();
+        let openai_is_set_up =
+            is_signed_in || self.openai_base_url.is_some() || self.model_providers.contains_key(OPENAI);
+        let usable = |preset: &&Preset| match preset.set_key_variable(host) {
+            variable if preset.id == OPENAI => (variable.is_some() || openai_is_set_up).then(|| plainly(OPENAI)),
+            variable @ Some(_) if !preset.is_local && self.provider(preset.id, host).is_ok() => {
+                Some(ProviderChoice { id: preset.id, because_of: variable })
+            }
+            _ => None,
+        };
+        // An `openai` that is set up may be a gateway that serves any model, so it comes before a maker with no key.
+        let fallback = || match makers.first() {
+            Some(maker) => usable(&&PRESETS[0]).or(Some(plainly(maker.id))),
+            None => PRESETS.iter().find_map(|preset| usable(&preset)),
+        };
+        makers.iter().find_map(usable).or_else(fallback).unwrap_or(plainly(OPENAI))
     }
 
+    /// The built-in providers, and then the user's own.
+    pub fn provider_ids(&self) -> impl Iterator<Item = &str> {
+        let own = self.model_providers.keys().map(String::as_str).filter(|id| Preset::named(id).is_none());
+        PRESETS.iter().map(|preset| preset.id).chain(own)
+    }
+
+    /// A provider's table, with what its preset adds.
     pub fn provider(&self, id: &str, host: &Host) -> Result<ProviderKeys, ConfigError> {
         let mut provider = self.model_providers.get(id).cloned().unwrap_or_default();
-        if id == OPENAI && provider.base_url.is_empty() {
-            let configured = self.openai_base_url.as_deref().or(host.variable("OPENAI_BASE_URL"));
-            provider.base_url = configured.unwrap_or("https://api.openai.com/v1").into();
-            provider.requires_openai_auth = true;
-            for (header, variable) in
-                [("OpenAI-Organization", "OPENAI_ORGANIZATION"), ("OpenAI-Project", "OPENAI_PROJECT")]
-            {
-                provider.env_http_headers.insert(header.into(), variable.into());
+        if let Some(preset) = Preset::named(id) {
+            provider.name.get_or_insert(preset.name.into());
+            provider.wire_api.get_or_insert(preset.wire_api);
+            provider.key_header = provider.key_header.or(preset.key_header.map(Into::into));
+            // A table that points a preset's name at another host gets none of the preset's credentials.
+            if provider.base_url.is_empty() || preset.is_at_home(&provider.base_url) {
+                provider.take_credentials_of(preset, host);
+            }
+            if provider.base_url.is_empty() {
+                let configured = self.openai_base_url.clone().filter(|_| id == OPENAI);
+                provider.base_url = configured.unwrap_or_else(|| preset.address(host));
             }
         }
         if provider.base_url.is_empty() { Err(ConfigError::UnknownProvider(id.into())) } else { Ok(provider) }
@@ -61,16 +106,35 @@ impl Keys {
     pub(crate) fn key_variables(&self) -> impl Iterator<Item = &str> {
         let providers = self.model_providers.values();
         let custom = providers.flat_map(|provider| provider.env_key.iter().chain(provider.env_http_headers.values()));
-        custom.map(String::as_str).chain(OPENAI_KEY_VARIABLES)
+        custom.map(String::as_str).chain(PRESETS.iter().flat_map(|preset| preset.key_variables.iter().copied()))
     }
 }
 
 impl ProviderKeys {
-    /// The provider's API key, or `None` if it needs none.
+    fn take_credentials_of(&mut self, preset: &Preset, host: &Host) {
+        if preset.id == OPENAI {
+            self.requires_openai_auth = true;
+            for (header, variable) in
+                [("OpenAI-Organization", "OPENAI_ORGANIZATION"), ("OpenAI-Project", "OPENAI_PROJECT")]
+            {
+                self.env_http_headers.entry(header.into()).or_insert(variable.into());
+            }
+        } else if self.env_key.is_none() && self.experimental_bearer_token.is_none() && !self.requires_openai_auth {
+            let required = preset.key_variables.last().copied().filter(|_| !preset.is_local);
+            self.env_key = preset.set_key_variable(host).or(required).map(Into::into);
+        }
+    }
+
+    /// Whether its key is the OpenAI one, from the environment or from `latigo login`.
+    pub fn takes_openai_key(&self) -> bool {
+        self.requires_openai_auth && self.env_key.is_none() && self.experimental_bearer_token.is_none()
+    }
+
+    /// The provider's API key from the environment or the configuration, or `None` if it needs none.
     pub fn api_key(&self, id: &str, host: &Host) -> Result<Option<SecretString>, ConfigError> {
         let variables = match &self.env_key {
             Some(variable) => &[variable.as_str()][..],
-            None if self.experimental_bearer_token.is_none() && self.requires_openai_auth => &OPENAI_KEY_VARIABLES,
+            None if self.takes_openai_key() => PRESETS[0].key_variables,
             None => return Ok(self.experimental_bearer_token.clone()),
         };
         match variables.iter().find_map(|name| host.variable(name)) {
@@ -79,6 +143,13 @@ impl ProviderKeys {
                 Err(ConfigError::MissingKey { provider: id.into(), variable: variables[variables.len() - 1].into() })
             }
         }
+    }
+
+    /// The header that carries the key, unless it is sent as a bearer token.
+    pub fn key_header(&self) -> Option<&str> {
+        let of_wire = (self.wire_api == Some(WireApi::Anthropic)).then_some("x-api-key");
+        let is_bearer_token = self.env_key.is_none() && self.experimental_bearer_token.is_some();
+        self.key_header.as_deref().or(of_wire).filter(|_| !is_bearer_token)
     }
 
     /// The extra headers, with those from the environment filled in.

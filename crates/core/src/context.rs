@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use latigo_model::Entry;
+use latigo_model::{Entry, Wire};
 use latigo_protocol::{
     ItemId, ThreadId, TokenUsage,
-    context::{ContextItem, Message, Part, Role, ToolOutput, Topic},
+    context::{ContextItem, Message, Part, ToolOutput, Topic},
 };
 use latigo_store::{Kind, ReadQuery, Record, Scrub, Seq, StoreError, ThreadStore};
 use latigo_tools::terminal::BYTES_PER_TOKEN;
@@ -22,8 +22,18 @@ pub(crate) struct Context {
     /// The provider's last count, plus an estimate for what came after.
     pub(crate) tokens: u64,
     pub(crate) total_usage: TokenUsage,
-    /// The provider and model that the entries have been encoded for.
-    reader: (String, String),
+    /// The size of all its text, whatever the provider has counted.
+    pub(crate) text_bytes: usize,
+    /// Whom the entries have been encoded for.
+    reader: Option<Reader>,
+}
+
+/// All that the encoding of an entry depends on.
+#[derive(PartialEq)]
+pub(crate) struct Reader {
+    pub(crate) provider: String,
+    pub(crate) wire: Option<Wire>,
+    pub(crate) model: String,
 }
 
 impl Context {
@@ -65,13 +75,11 @@ impl Context {
     }
 
     /// The history as this model is to be sent it.
-    pub(crate) fn entries_for(&mut self, provider: &str, model: &str) -> &[Entry] {
-        if (self.reader.0.as_str(), self.reader.1.as_str()) != (provider, model) {
-            if !self.reader.0.is_empty() {
-                self.entries = self.entries.iter().map(|entry| entry.item().clone().into()).collect();
-            }
-            self.reader = (provider.into(), model.into());
+    pub(crate) fn entries_for(&mut self, reader: Reader) -> &[Entry] {
+        if self.reader.as_ref().is_some_and(|last| *last != reader) {
+            self.entries = self.entries.iter().map(|entry| entry.item().clone().into()).collect();
         }
+        self.reader = Some(reader);
         &self.entries
     }
 
@@ -103,8 +111,11 @@ impl Context {
     /// Whether `scrub` would take anything out.
     pub(crate) fn has(&self, scrub: Scrub) -> bool {
         self.items().any(|(_, item)| match scrub {
-            Scrub::Reasoning => matches!(item, ContextItem::Reasoning(_)),
-            Scrub::Images => item.parts().iter().any(|part| matches!(part, Part::Image(_))),
+            Scrub::Reasoning => match item {
+                ContextItem::Call(call) => call.extra.is_some(),
+                _ => matches!(item, ContextItem::Reasoning(_) | ContextItem::Hosted(_)),
+            },
+            Scrub::Images => item.has_image(),
         })
     }
 
@@ -124,7 +135,9 @@ impl Context {
             },
             _ => self.entries.len(),
         };
-        self.tokens = self.tokens.saturating_add(estimated_tokens(&item));
+        let (bytes, images) = size(&item);
+        self.text_bytes += bytes;
+        self.tokens = self.tokens.saturating_add(bytes.div_ceil(BYTES_PER_TOKEN) as u64 + images * TOKENS_PER_IMAGE);
         self.entries.insert(position, item.into());
         self.seqs.insert(position, seq);
     }
@@ -135,7 +148,7 @@ impl Context {
         let after_call = self.entries.iter().rposition(is_the_call).map_or(self.entries.len(), |index| index + 1);
         let mut following = self.entries[after_call..].iter().map(Entry::item).peekable();
         let (mut later_calls, mut place) = (Vec::new(), after_call);
-        while let Some(item) = following.next_if(|item| is_from_model(item)) {
+        while let Some(item) = following.next_if(|item| item.is_from_model()) {
             later_calls.extend(if let ContextItem::Call(call) = item { Some(&call.id) } else { None });
             place += 1;
         }
@@ -155,17 +168,11 @@ impl Context {
     }
 }
 
-fn is_from_model(item: &ContextItem) -> bool {
-    matches!(
-        item,
-        ContextItem::Call(_) | ContextItem::Reasoning(_) | ContextItem::Message(Message { role: Role::Assistant, .. })
-    )
-}
-
 fn scrubbed(item: &ContextItem, scrub: Scrub) -> Option<ContextItem> {
     let mut item = item.clone();
     match (&mut item, scrub) {
-        (ContextItem::Reasoning(_), Scrub::Reasoning) => return None,
+        (ContextItem::Reasoning(_) | ContextItem::Hosted(_), Scrub::Reasoning) => return None,
+        (ContextItem::Call(call), Scrub::Reasoning) => call.extra = None,
         (
             ContextItem::Message(Message { parts, .. }) | ContextItem::Output(ToolOutput { parts, .. }),
             Scrub::Images,
@@ -179,14 +186,11 @@ fn scrubbed(item: &ContextItem, scrub: Scrub) -> Option<ContextItem> {
     Some(item)
 }
 
-fn estimated_tokens(item: &ContextItem) -> u64 {
-    let of_text = |text: &str| text.len().div_ceil(BYTES_PER_TOKEN) as u64;
-    match item {
-        ContextItem::Call(call) => of_text(&call.input),
-        _ => item
-            .parts()
-            .iter()
-            .map(|part| if let Part::Text(text) = part { of_text(text) } else { TOKENS_PER_IMAGE })
-            .sum(),
-    }
+/// The bytes of an item's text, and the number of its images.
+fn size(item: &ContextItem) -> (usize, u64) {
+    let of_call = if let ContextItem::Call(call) = item { call.input.len() } else { 0 };
+    item.parts().iter().fold((of_call, 0), |(bytes, images), part| match part {
+        Part::Text(text) => (bytes + text.len(), images),
+        Part::Image(_) => (bytes, images + 1),
+    })
 }

@@ -47,6 +47,8 @@ pub enum Error {
     BadExport { line: usize, problem: String },
     #[error("this thread would run with wide rights ({0}); import it with --trust if it is your own")]
     UntrustedImport(String),
+    #[error("no local model server is ready; start one{0}")]
+    NoLocalServer(String),
     #[error(transparent)]
     Io(#[from] io::Error),
 

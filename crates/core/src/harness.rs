@@ -49,7 +49,7 @@ impl HarnessBuilder {
 
     /// Sends every model request here instead of to the configured providers.
     pub fn provider(mut self, provider: impl ModelProvider + 'static) -> Self {
-        self.providers.supplied = Some(Arc::new(provider));
+        self.providers.supply(Arc::new(provider));
         self
     }
 

@@ -35,7 +35,7 @@ pub use latigo_model as model;
 pub use latigo_protocol as protocol;
 pub use latigo_sandbox as sandbox;
 pub use latigo_store as store;
-pub use providers::ProviderCheck;
+pub use providers::{LocalServer, ProviderCheck};
 pub use settings::ThreadOptions;
 pub use thread::{Cut, Prompt, RunningTurn, Thread};
 pub use workspace::Workspace;

@@ -5,16 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use latigo_config::{Config, ConfigError, Host, Keys, Overrides};
+use latigo_config::{Config, ConfigError, Host, Keys, Overrides, Preset};
 use latigo_protocol::{
     ApprovalPolicy, ApprovalsReviewer, CollaborationMode, EnvironmentChoice, ModeKind, ModeSettings, SandboxMode,
     SandboxPolicy, SessionSource, SettingsOverrides, ThreadChoices, ThreadSettings,
 };
 use latigo_store::Settings;
 
-use crate::Error;
-
-const DEFAULT_MODEL: &str = "gpt-5.5";
+use crate::{Error, providers};
 
 /// How to start, resume or fork a thread. What is left out comes from the thread's past, or else the configuration.
 #[derive(Debug, Clone, Default)]
@@ -36,11 +34,13 @@ pub struct ThreadOptions {
 pub(crate) struct Chosen {
     pub(crate) settings: Settings,
     overrides: Overrides,
+    /// The variable whose key made the provider the choice, when nothing else did.
+    pub(crate) provider_found_by: Option<&'static str>,
 }
 
 impl From<Settings> for Chosen {
     fn from(settings: Settings) -> Self {
-        Self { overrides: settings.config.clone().into(), settings }
+        Self { overrides: settings.config.clone().into(), settings, provider_found_by: None }
     }
 }
 
@@ -57,11 +57,22 @@ impl Chosen {
 
         // A thread that goes on keeps its settings, whatever the files say by now, unless they are asked to change.
         let keys = if past.is_none() || asked.profile.is_some() { &config.keys } else { &asked };
-        let mut settings = past.map_or_else(|| defaults(&config.keys), |past| past.settings);
+        let (model, provider) =
+            (choices.model.or(keys.model.clone()), choices.model_provider.or(keys.model_provider.clone()));
+        let (mut settings, provider_found_by) = match (past, &provider) {
+            (Some(past), _) => (past.settings, past.provider_found_by.filter(|_| provider.is_none())),
+            (None, Some(provider)) => (defaults(&config.keys, provider), None),
+            (None, None) => {
+                let choice = providers::choose(host, &config.keys, model.as_deref());
+                (defaults(&config.keys, choice.id), choice.because_of)
+            }
+        };
+        // The model that a thread had means nothing to another of the built-in providers.
+        let moved_to = provider.as_deref().filter(|id| *id != settings.provider).and_then(Preset::named);
+        set(&mut settings.model, model.or(moved_to.map(|preset| preset.model.into())));
+        set(&mut settings.provider, provider);
         settings.cwd = cwd;
         settings.config = overrides.without_secrets();
-        set(&mut settings.model, choices.model.or(keys.model.clone()));
-        set(&mut settings.provider, choices.model_provider.or(keys.model_provider.clone()));
         set(&mut settings.approval_policy, choices.approval_policy.or(keys.approval_policy));
         settings.effort = keys.model_reasoning_effort.clone().or(settings.effort);
         settings.summary = keys.model_reasoning_summary.or(settings.summary);
@@ -74,7 +85,7 @@ impl Chosen {
             None => keys.adjust_sandbox_policy(&mut settings.sandbox_policy),
         }
         anchor_roots(&mut settings, host, &options.extra_roots);
-        Ok(Self { settings, overrides })
+        Ok(Self { settings, overrides, provider_found_by })
     }
 
     pub(crate) fn with(mut self, host: &Host, changes: SettingsOverrides) -> Result<Self, Error> {
@@ -129,11 +140,11 @@ impl Chosen {
     }
 }
 
-fn defaults(keys: &Keys) -> Settings {
+fn defaults(keys: &Keys, provider: &str) -> Settings {
     Settings {
         cwd: PathBuf::new(),
-        model: DEFAULT_MODEL.into(),
-        provider: keys.provider_id().into(),
+        model: providers::default_model(keys, provider).into(),
+        provider: provider.into(),
         effort: None,
         summary: None,
         approval_policy: ApprovalPolicy::default(),

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{ColorChoice, Parser, Subcommand};
-use latigo_core::{Host, ThreadOptions};
+use clap::{ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
+use latigo_core::{Host, ThreadOptions, config::PRESETS};
 use latigo_launch::{ConfigFlags, SandboxFlags};
 use latigo_protocol::{SessionSource, ThreadId};
 
@@ -48,6 +48,12 @@ struct Flags {
     /// The model to use
     #[arg(short, long)]
     model: Option<String>,
+    /// Use a model server on this machine: Ollama, LM Studio, llama.cpp or vLLM, whichever answers
+    #[arg(long)]
+    oss: bool,
+    /// As --oss, with this server
+    #[arg(long, value_name = "NAME", value_parser = local_providers())]
+    local_provider: Option<String>,
     #[command(flatten)]
     sandbox: SandboxFlags,
     #[command(flatten)]
@@ -78,6 +84,10 @@ struct Flags {
     thread_source: Option<String>,
 }
 
+fn local_providers() -> PossibleValuesParser {
+    PossibleValuesParser::new(PRESETS.iter().filter(|preset| preset.is_local).map(|preset| preset.id))
+}
+
 /// What a command line comes to.
 #[derive(Default)]
 pub(crate) struct Job {
@@ -87,6 +97,7 @@ pub(crate) struct Job {
     pub(crate) images: Vec<PathBuf>,
     pub(crate) output_schema: Option<PathBuf>,
     pub(crate) answer_file: Option<PathBuf>,
+    pub(crate) oss: bool,
     pub(crate) json: bool,
     pub(crate) color: ColorChoice,
     pub(crate) skip_git_repo_check: bool,
@@ -134,6 +145,8 @@ impl Flags {
         job.images.extend(self.image.iter().map(|image| host.cwd.join(image)));
         job.output_schema = self.output_schema.or(job.output_schema.take());
         job.answer_file = self.output_last_message.or(job.answer_file.take());
+        job.oss |= self.oss || self.local_provider.is_some();
+        job.options.choices.model_provider = self.local_provider.or(job.options.choices.model_provider.take());
         job.json |= self.json;
         job.color = self.color.unwrap_or(job.color);
         job.skip_git_repo_check |= self.skip_git_repo_check;

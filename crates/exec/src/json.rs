@@ -101,7 +101,7 @@ impl JsonEvents {
 }
 
 fn takes_time(item: &ThreadItem) -> bool {
-    matches!(item, ThreadItem::CommandExecution(_) | ThreadItem::FileChange { .. })
+    matches!(item, ThreadItem::CommandExecution(_) | ThreadItem::FileChange { .. } | ThreadItem::WebSearch { .. })
 }
 
 fn fields(item: &ThreadItem) -> Option<Value> {
@@ -134,6 +134,7 @@ fn fields(item: &ThreadItem) -> Option<Value> {
                 .collect();
             json!({ "type": "file_change", "changes": changes, "status": status(state) })
         }
+        ThreadItem::WebSearch { query, .. } => json!({ "type": "web_search", "query": query }),
         _ => return None,
     })
 }

@@ -14,7 +14,7 @@ use std::{
 };
 
 use latigo_core::{
-    Event, Harness, Host, RunningTurn, Thread,
+    Event, Harness, Host, LocalServer, RunningTurn, Thread,
     config::{Config, ConfigError, repository_root},
 };
 use latigo_launch::printable;
@@ -84,6 +84,10 @@ impl Args {
 
 async fn open(harness: &Harness, job: &mut Job) -> Result<Thread, ExecError> {
     let mut options = std::mem::take(&mut job.options);
+    if job.oss {
+        let LocalServer { provider, model } = harness.find_local_server(&options).await?;
+        (options.choices.model_provider, options.choices.model) = (Some(provider.into()), Some(model));
+    }
     let id = match job.target {
         Target::Thread(id) => id,
         Target::Last { in_any_folder } => {

@@ -100,6 +100,7 @@ impl Progress {
                 changes.iter().try_for_each(|change| self.change(change, *status))
             }
             ThreadItem::ImageView { path, .. } => self.heading(DIM, &format!("Looked at {}", self.short(path))),
+            ThreadItem::WebSearch { query, .. } => self.heading(DIM, &format!("Searched the web: {query}")),
             ThreadItem::ContextCompaction { .. } => self.heading(DIM, "Summarised the conversation to make room"),
             ThreadItem::UserMessage { .. } => Ok(()),
         }

@@ -1,4 +1,4 @@
-//! Posting a request to a model service and reading its server-sent events, within limits.
+//! Requests to a model service, and its server-sent events, within limits.
 
 use std::{
     error::Error,
@@ -13,60 +13,33 @@ use std::{
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
 use reqwest::{
-    Client, NoProxy, Proxy, Response, Url,
+    Client, NoProxy, Proxy, RequestBuilder, Response, Url,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use rustls_platform_verifier::BuilderVerifierExt;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use serde_json::Value;
 use sse_stream::SseByteStream;
 
-use crate::{Fault, ModelError};
+use crate::{Endpoint, Fault, ModelError};
 
 const MAX_EVENT_BYTES: usize = 32 << 20;
 const MAX_REPLY_BYTES: usize = 256 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+/// Somebody is waiting for a list of models, and can do without it.
+const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(4);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Where a model service is, and how to talk to it.
-#[derive(Debug, Clone)]
-pub struct Endpoint {
-    /// The provider's name in the configuration. It marks the reasoning that this service sealed.
-    pub name: String,
-    pub base_url: String,
-    pub api_key: Option<SecretString>,
-    pub headers: Vec<(String, SecretString)>,
-    pub query: Vec<(String, String)>,
-    /// How long the service may stay silent.
-    pub idle_timeout: Duration,
-    pub proxy: Option<SecretString>,
-    /// Hosts that are reached without the proxy, as in `NO_PROXY`.
-    pub no_proxy: Option<String>,
-}
-
-impl PartialEq for Endpoint {
-    fn eq(&self, other: &Self) -> bool {
-        fn secrets(endpoint: &Endpoint) -> impl Iterator<Item = (&str, &str)> {
-            let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value));
-            let rest =
-                endpoint.api_key.iter().map(|key| ("key", key)).chain(endpoint.proxy.iter().map(|url| ("proxy", url)));
-            headers.chain(rest).map(|(name, secret)| (name, secret.expose_secret()))
-        }
-        (&self.name, &self.base_url, &self.query) == (&other.name, &other.base_url, &other.query)
-            && (self.idle_timeout, &self.no_proxy) == (other.idle_timeout, &other.no_proxy)
-            && secrets(self).eq(secrets(other))
-    }
-}
-
-/// A pool of connections to one URL.
+/// A pool of connections to one service.
 pub(crate) struct Http {
     client: Client,
-    url: Url,
+    base: Url,
     pub(crate) endpoint: Endpoint,
 }
 
 impl Http {
-    pub(crate) fn new(endpoint: Endpoint, path: &str) -> Result<Self, ModelError> {
+    pub(crate) fn new(endpoint: Endpoint, format_headers: &[(&str, &str)]) -> Result<Self, ModelError> {
         let bad = |what: &str, cause: &dyn fmt::Display| {
             ModelError::new(Fault::Refused, format!("the model provider `{}` has a bad {what}: {cause}", endpoint.name))
         };
@@ -74,23 +47,25 @@ impl Http {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(bad("base_url", &"it must start with http:// or https://"));
         }
-        url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
         if !endpoint.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&endpoint.query);
         }
 
         let mut headers = HeaderMap::new();
-        let bearer =
-            endpoint.api_key.iter().map(|key| (AUTHORIZATION.as_str(), format!("Bearer {}", key.expose_secret())));
+        let fixed = format_headers.iter().map(|(name, value)| (*name, (*value).to_owned()));
+        let key = endpoint.api_key.iter().map(|key| match endpoint.key_header.as_deref() {
+            Some(name) if AUTHORIZATION != name => (name, key.expose_secret().to_owned()),
+            _ => (AUTHORIZATION.as_str(), format!("Bearer {}", key.expose_secret())),
+        });
         let custom = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.expose_secret().to_owned()));
-        for (name, value) in bearer.chain(custom) {
+        for (name, value) in fixed.chain(key).chain(custom) {
             let mut value = HeaderValue::try_from(value).map_err(|error| bad(&format!("{name} header"), &error))?;
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name).map_err(|error| bad("header name", &error))?, value);
         }
 
-        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        let proxy = endpoint.proxy.as_ref().filter(|_| !is_local).map(|url| Proxy::all(url.expose_secret()));
+        let proxy =
+            endpoint.proxy.as_ref().filter(|_| !endpoint.is_loopback()).map(|url| Proxy::all(url.expose_secret()));
         let proxy = proxy.transpose().map_err(|error| bad("proxy", &error.without_url()))?;
         let tls = tls_config(url.scheme() == "https" || proxy.is_some()).map_err(|error| bad("TLS set-up", &error))?;
         let mut client = Client::builder()
@@ -106,30 +81,57 @@ impl Http {
             client = client.proxy(proxy.no_proxy(endpoint.no_proxy.as_deref().and_then(NoProxy::from_string)));
         }
         let client = client.build().map_err(|error| bad("connection setting", &error))?;
-        Ok(Self { client, url, endpoint })
+        Ok(Self { client, base: url, endpoint })
     }
 
-    pub(crate) async fn post(&self, json: Vec<u8>) -> Result<Events, ModelError> {
-        let request = self
-            .client
-            .post(self.url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "text/event-stream");
-        let response = request.body(json).send().await.map_err(|error| {
-            let (place, cause) = (self.url.origin().ascii_serialization(), root_cause(&error.without_url()));
+    /// `path` starts at the base URL, or with `../` beside its `/v1`, where local servers have APIs of their own.
+    fn url(&self, path: &str) -> Url {
+        let (mut url, base) = (self.base.clone(), self.base.path().trim_end_matches('/'));
+        url.set_path(&match path.strip_prefix("../") {
+            Some(beside) => format!("{}/{beside}", base.trim_end_matches("/v1")),
+            None => format!("{base}/{path}"),
+        });
+        url
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, ModelError> {
+        request.send().await.map_err(|error| {
+            let (place, cause) = (self.base.origin().ascii_serialization(), root_cause(&error.without_url()));
             let cure = format!("check the network, and the base_url of the provider `{}`", self.endpoint.name);
             ModelError::new(Fault::Unreachable, format!("cannot reach the model at {place} ({cause}); {cure}"))
-        })?;
+        })
+    }
+
+    pub(crate) async fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<Value, ModelError> {
+        let mut url = self.url(path);
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        let mut response = self.send(self.client.get(url).timeout(DOCUMENT_TIMEOUT)).await?;
+        if !response.status().is_success() {
+            return Err(self.explain(failure(response).await));
+        }
+        serde_json::from_slice(&read_at_most(&mut response, MAX_DOCUMENT_BYTES).await).map_err(ModelError::garbled)
+    }
+
+    pub(crate) async fn post(&self, path: &str, json: Vec<u8>) -> Result<Events, ModelError> {
+        let request = self.client.post(self.url(path)).header(CONTENT_TYPE, "application/json");
+        let response = self.send(request.header(ACCEPT, "text/event-stream").body(json)).await?;
         // Some services stream with no content type, so only a type that is plainly something else is refused.
         let content_type = header(response.headers(), CONTENT_TYPE.as_str()).unwrap_or_default();
         if response.status().is_success() && !content_type.contains("/json") && !content_type.contains("/html") {
             return Ok(Events::new(response));
         }
-        Err(self.redact(failure(response).await))
+        Err(self.explain(failure(response).await))
     }
 
-    /// Services quote a key that they reject, and errors are stored with the thread.
-    pub(crate) fn redact(&self, mut error: ModelError) -> ModelError {
+    /// Makes an error fit to show and to store: services quote a key that they reject.
+    pub(crate) fn explain(&self, mut error: ModelError) -> ModelError {
+        error.message += match (error.fault, self.endpoint.is_chatgpt_plan) {
+            (Fault::Unauthorized, true) => " Sign in again with `latigo login`.",
+            (Fault::Unauthorized, false) => " Check the provider's API key.",
+            _ => "",
+        };
         let secrets = self.endpoint.api_key.iter().chain(self.endpoint.headers.iter().map(|(_, value)| value));
         for secret in secrets.map(ExposeSecret::expose_secret).filter(|secret| secret.len() >= 8) {
             error.message = error.message.replace(secret, "[redacted]");
@@ -152,13 +154,18 @@ fn tls_config(with_certificates: bool) -> Result<rustls::ClientConfig, rustls::E
     Ok(config)
 }
 
-async fn failure(mut response: Response) -> ModelError {
+async fn read_at_most(response: &mut Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
-    while body.len() < MAX_ERROR_BYTES
+    while body.len() < limit
         && let Ok(Some(chunk)) = response.chunk().await
     {
         body.extend(chunk);
     }
+    body
+}
+
+async fn failure(mut response: Response) -> ModelError {
+    let body = read_at_most(&mut response, MAX_ERROR_BYTES).await;
     let body = serde_json::from_slice(&body).unwrap_or_else(|_| Value::from(String::from_utf8_lossy(&body)));
     let body = body.get(0).unwrap_or(&body);
     let mut error = ModelError::reported(body.get("error").unwrap_or(body), Some(response.status().as_u16()));
@@ -228,7 +235,7 @@ impl Events {
             let event =
                 event.map_err(|error| match error.source().and_then(|source| source.downcast_ref::<ModelError>()) {
                     Some(ours) => ours.clone(),
-                    None => ModelError::new(Fault::Disconnected, format!("the model's reply is garbled: {error}")),
+                    None => ModelError::garbled(error),
                 })?;
             if event.data.is_some() {
                 return Ok(event.data);

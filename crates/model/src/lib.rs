@@ -2,8 +2,16 @@
 //!
 //! A provider makes one attempt and says what went wrong. Whether to try again is for the core to decide.
 
+mod anthropic;
+mod body;
+mod catalog;
+mod chat;
+mod endpoint;
 mod error;
+mod format;
 mod http;
+mod provider;
+mod reply;
 mod responses;
 
 use std::sync::OnceLock;
@@ -11,19 +19,31 @@ use std::sync::OnceLock;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use latigo_protocol::{
-    MessagePhase, ReasoningSummary, TokenUsage,
+    MessagePhase, ReasoningSummary, TokenUsage, WebSearchAction, WebSearchMode,
     context::{ContextItem, Native, ToolCall},
 };
 use serde_json::Value;
 
+pub use catalog::ModelInfo;
+pub use endpoint::{Endpoint, Wire};
 pub use error::{Fault, ModelError};
-pub use http::Endpoint;
-pub use responses::{ResponsesProvider, parse_input_item};
+pub use provider::HttpProvider;
+pub use responses::parse_input_item;
 
 #[async_trait]
 pub trait ModelProvider: Send + Sync {
     /// Sends one request. A reply that stops before [`ModelEvent::Finished`] was cut off.
     async fn respond(&self, request: &Request<'_>) -> Result<Reply, ModelError>;
+
+    /// The models on offer, as far as the service tells.
+    async fn models(&self) -> Result<Vec<ModelInfo>, ModelError> {
+        Ok(Vec::new())
+    }
+
+    /// How many tokens `model` can read, if the service tells.
+    async fn context_window(&self, _model: &str) -> Option<u64> {
+        None
+    }
 }
 
 pub type Reply = BoxStream<'static, Result<ModelEvent, ModelError>>;
@@ -37,6 +57,9 @@ pub struct Request<'a> {
     pub effort: Option<&'a str>,
     pub summary: Option<ReasoningSummary>,
     pub output_schema: Option<&'a Value>,
+    pub max_output_tokens: Option<u64>,
+    /// Counts only where [`Wire::can_search`].
+    pub web_search: WebSearchMode,
     /// The same for every request of a thread.
     pub cache_key: &'a str,
 }
@@ -75,10 +98,10 @@ impl From<ContextItem> for Entry {
     }
 }
 
-/// Tells apart the messages and reasonings of one reply, which may be streamed side by side.
+/// Tells apart the messages, reasonings and searches of one reply, which may be streamed side by side.
 pub type Slot = usize;
 
-/// A message or a reasoning starts with its first event, whichever that is.
+/// A message, a reasoning or a search starts with its first event, whichever that is.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ModelEvent {
     MessageStarted {
@@ -114,7 +137,18 @@ pub enum ModelEvent {
         content: Vec<String>,
         sealed: Option<Native>,
     },
+    SearchStarted {
+        slot: Slot,
+    },
+    SearchDone {
+        slot: Slot,
+        action: WebSearchAction,
+    },
+    /// Something to send back with the history, which the user has no item for.
+    Keep(ContextItem),
     Call(ToolCall),
+    /// The request was served with less than it asked for.
+    Warning(String),
     /// `has_more` is set when the model says that its turn is not over, although it called no tool.
     Finished {
         usage: Option<TokenUsage>,

@@ -12,6 +12,8 @@ pub enum ContextItem {
     Message(Message),
     /// The model's reasoning. Only the provider that sealed it can read it again.
     Reasoning(Native),
+    /// The use of a tool that the provider runs itself. Only that provider is told of it again.
+    Hosted(Native),
     Call(ToolCall),
     Output(ToolOutput),
 }
@@ -68,6 +70,9 @@ pub struct ToolCall {
     /// The arguments exactly as the model wrote them: JSON, or free text if `freeform`.
     pub input: String,
     pub freeform: bool,
+    /// Other fields that the provider put on the call and wants back, such as a signature.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra: Option<Native>,
 }
 
 #[apply(wire!)]
@@ -103,8 +108,27 @@ impl ContextItem {
     pub fn parts(&self) -> &[Part] {
         match self {
             Self::Message(Message { parts, .. }) | Self::Output(ToolOutput { parts, .. }) => parts,
-            Self::Reasoning(_) | Self::Call(_) => &[],
+            Self::Reasoning(_) | Self::Hosted(_) | Self::Call(_) => &[],
         }
+    }
+
+    pub fn has_image(&self) -> bool {
+        self.parts().iter().any(|part| matches!(part, Part::Image(_)))
+    }
+
+    pub fn is_from_model(&self) -> bool {
+        match self {
+            Self::Message(message) => message.role == Role::Assistant,
+            Self::Reasoning(_) | Self::Hosted(_) | Self::Call(_) => true,
+            Self::Output(_) => false,
+        }
+    }
+}
+
+impl Native {
+    /// The value, unless it is another provider's.
+    pub fn value_for(&self, origin: &str) -> Option<&Value> {
+        (self.origin == origin).then_some(&self.value)
     }
 }
 

@@ -15,6 +15,7 @@ pub enum ThreadItem {
     CommandExecution(CommandExecution),
     FileChange { id: ItemId, changes: Vec<FileUpdateChange>, status: ItemStatus },
     ImageView { id: ItemId, path: PathBuf },
+    WebSearch { id: ItemId, query: String, action: Option<WebSearchAction> },
     ContextCompaction { id: ItemId },
 }
 
@@ -27,6 +28,7 @@ impl ThreadItem {
             | Self::CommandExecution(CommandExecution { id, .. })
             | Self::FileChange { id, .. }
             | Self::ImageView { id, .. }
+            | Self::WebSearch { id, .. }
             | Self::ContextCompaction { id } => id,
         }
     }
@@ -140,6 +142,30 @@ pub enum CommandAction {
     ListFiles { command: String, path: Option<String> },
     Search { command: String, query: Option<String>, path: Option<String> },
     Unknown { command: String },
+}
+
+/// What the provider's web search did.
+#[apply(tagged!)]
+pub enum WebSearchAction {
+    Search { query: Option<String>, queries: Option<Vec<String>> },
+    OpenPage { url: Option<String> },
+    FindInPage { url: Option<String>, pattern: Option<String> },
+    Other,
+}
+
+impl WebSearchAction {
+    /// What was looked for, in a few words.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::Search { query, queries } => query.clone().or(queries.as_ref().map(|all| all.join(", "))),
+            Self::OpenPage { url } => url.clone(),
+            Self::FindInPage { url, pattern } => {
+                pattern.as_ref().zip(url.as_ref()).map(|(pattern, url)| format!("{pattern} in {url}"))
+            }
+            Self::Other => None,
+        }
+        .unwrap_or_default()
+    }
 }
 
 #[apply(wire!)]

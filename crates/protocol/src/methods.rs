@@ -102,6 +102,9 @@ client_requests! {$
     TurnSteer = "turn/steer" (TurnSteerParams) -> TurnSteerResponse;
     TurnInterrupt = "turn/interrupt" (TurnInterruptParams) -> Empty;
 
+    ModelList = "model/list" (ModelListParams) -> Page<Model>;
+    ModelProviderList = "modelProvider/list" (ModelProviderListParams) -> ModelProviderListResponse;
+
     CommandExec = "command/exec" (CommandExecParams) -> CommandExecResponse;
     CommandExecWrite = "command/exec/write" (CommandExecWriteParams) -> Empty;
     CommandExecResize = "command/exec/resize" (CommandExecResizeParams) -> Empty;

@@ -3,6 +3,7 @@
 mod command;
 mod files;
 mod history;
+mod model;
 mod thread;
 mod turn;
 mod watch;

@@ -39,6 +39,7 @@ impl ModelProvider for ScriptedModel {
                     id: ItemId::generate(),
                     name: name.into(),
                     input: json!({ parameter: value }).to_string(),
+                    extra: None,
                     freeform: false,
                 }),
             ),

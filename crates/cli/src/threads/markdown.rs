@@ -38,6 +38,7 @@ fn blocks(item: &ThreadItem) -> Vec<String> {
             changes.iter().map(change).chain(unless_done(*status)).collect()
         }
         ThreadItem::ImageView { path, .. } => vec![format!("Looked at {}.", one_line(&path.to_string_lossy()))],
+        ThreadItem::WebSearch { query, .. } => vec![format!("Searched the web: {}", one_line(query))],
         ThreadItem::ContextCompaction { .. } => vec!["*The conversation was summarised here, to make room.*".into()],
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use latigo_model::{Fault, Request};
+use latigo_config::FIRST_LISTED_MODEL;
+use latigo_model::{Fault, ModelError, Reply, Request};
 use latigo_protocol::{
     Permissions,
     context::{ContextItem, Topic, plain_text},
@@ -21,9 +22,15 @@ use super::{
 use crate::{
     Error,
     briefing::{Briefing, SYSTEM_PROMPT},
+    context::Reader,
     error::Stop,
     tools::{self, Guard},
 };
+
+/// No tokenizer packs ordinary text this tightly, so a lower count means that part of the text was not read.
+const MOST_BYTES_PER_TOKEN: u64 = 6;
+/// No server has a window below this, so a lower count says nothing about one.
+const SMALLEST_WINDOW: u64 = 1024;
 
 /// The agent for the length of one turn.
 pub(crate) struct Agent {
@@ -105,7 +112,7 @@ impl Agent {
         const WITHDRAWN: &str = "The earlier instructions from this source no longer apply.";
         let thread = &self.recorder.thread.0;
         let briefing = Briefing::new(&thread.harness, self.setup.settings(), &self.setup.config);
-        briefing.warnings.into_iter().for_each(|warning| self.recorder.warn(warning));
+        briefing.warnings.into_iter().chain(self.setup.notices()).for_each(|warning| self.recorder.warn(warning));
         let context = thread.context().await?;
         let news = |(topic, text): (Topic, Option<String>)| {
             let told = context.latest(topic).map(|(_, message)| plain_text(message.parts()));
@@ -140,20 +147,65 @@ impl Agent {
     }
 
     async fn attempt(&self) -> Result<Response, Stop> {
-        let (settings, cache_key) = (self.setup.settings(), self.recorder.thread.id().to_string());
+        let model = self.recorder.unless_interrupted(self.model()).await??;
+        let (settings, keys) = (self.setup.settings(), &self.setup.config.keys);
+        let reader =
+            Reader { provider: settings.provider.clone(), wire: self.setup.connection.wire, model: model.into() };
         let mut context = self.recorder.thread.0.context().await?;
+        let history_bytes = context.text_bytes;
         let request = Request {
-            model: &settings.model,
+            model,
             instructions: settings.base_instructions.as_deref().unwrap_or(SYSTEM_PROMPT),
-            tools: tools::specs(&self.setup.config.keys),
-            history: context.entries_for(&settings.provider, &settings.model),
+            tools: tools::specs(keys),
+            history: context.entries_for(reader),
             effort: settings.effort.as_deref(),
             summary: settings.summary,
             output_schema: self.output_schema.as_ref(),
-            cache_key: &cache_key,
+            max_output_tokens: keys.model_max_output_tokens,
+            web_search: keys.web_search,
+            cache_key: &self.recorder.thread.id().to_string(),
         };
-        let reply = self.recorder.unless_interrupted(self.setup.connection.provider.respond(&request)).await??;
+        let text_bytes = history_bytes + request.instructions.len();
+        let reply = self.recorder.unless_interrupted(self.send(&request)).await??;
         drop(context);
-        reply::read(self, reply).await
+        let response = reply::read(self, reply).await?;
+        response.usage.inspect(|usage| self.warn_if_cut(text_bytes as u64, usage.input_tokens));
+        Ok(response)
+    }
+
+    /// The model to ask. Only a thread that leaves the choice to a local server has to wait for the server's list.
+    pub(super) async fn model(&self) -> Result<&str, ModelError> {
+        let Setup { connection, listed_model, .. } = &self.setup;
+        if self.setup.model() == FIRST_LISTED_MODEL && connection.is_local && listed_model.get().is_none() {
+            let first = connection.service.first_model().await?;
+            self.recorder
+                .warn(format!("using {first}, the first model that the server lists; set model to choose another"));
+            listed_model.get_or_init(|| first);
+        }
+        Ok(self.setup.model())
+    }
+
+    /// Sends a request, and learns the model's window on the way.
+    pub(super) async fn send(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
+        let service = &self.setup.connection.service;
+        let reply = service.provider.respond(request).await;
+        match &reply {
+            Err(ModelError { context_window: Some(tokens), .. }) => service.learn_window(request.model, *tokens),
+            // Not sooner: a local server knows the window only once it has loaded the model.
+            Ok(_) if self.setup.context_window().is_none() => service.ask_for_window(request.model),
+            _ => {}
+        }
+        reply
+    }
+
+    /// Ollama and others drop the oldest messages of a prompt that is too long, and say nothing.
+    fn warn_if_cut(&self, text_bytes: u64, counted: u64) {
+        if self.setup.connection.is_local && (SMALLEST_WINDOW..text_bytes / MOST_BYTES_PER_TOKEN).contains(&counted) {
+            self.recorder.warn(format!(
+                "{} counts far fewer tokens than it was sent, so it seems to cut the conversation short. Give the server \
+                 a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), or set model_context_window to the size that it has",
+                self.setup.settings().provider
+            ));
+        }
     }
 }

@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use latigo_model::{Fault, ModelError, ModelEvent, Request};
 use latigo_protocol::{
-    ItemId, ThreadItem, TokenUsage,
+    ItemId, ThreadItem, TokenUsage, WebSearchMode,
     context::{ContextItem, Message, Part, Role, Topic, plain_text},
 };
 use latigo_store::{Record, Seq};
@@ -119,16 +119,18 @@ impl Agent {
     async fn ask_for_summary(&self, transcript: String) -> Result<(String, Option<TokenUsage>), ModelError> {
         let settings = self.setup.settings();
         let request = Request {
-            model: &settings.model,
+            model: self.model().await?,
             instructions: self.setup.config.keys.compact_prompt.as_deref().unwrap_or(SUMMARY_PROMPT),
             tools: &[],
             history: &[ContextItem::message(Role::User, vec![Part::Text(transcript)]).into()],
             effort: settings.effort.as_deref(),
             summary: settings.summary,
             output_schema: None,
+            max_output_tokens: self.setup.config.keys.model_max_output_tokens,
+            web_search: WebSearchMode::Disabled,
             cache_key: &self.recorder.thread.id().to_string(),
         };
-        let (mut reply, mut summary) = (self.setup.connection.provider.respond(&request).await?, String::new());
+        let (mut reply, mut summary) = (self.send(&request).await?, String::new());
         loop {
             match reply.next().await.ok_or_else(cut_off)?? {
                 ModelEvent::MessageDone { text, .. } => summary += &text,
@@ -163,7 +165,7 @@ impl Passage {
             }
             ContextItem::Call(call) => format!("[Call to {}]\n{}", call.name, call.input),
             ContextItem::Output(output) => format!("[Tool output]\n{}", plain_text(&output.parts)),
-            ContextItem::Message(_) | ContextItem::Reasoning(_) => return None,
+            ContextItem::Message(_) | ContextItem::Reasoning(_) | ContextItem::Hosted(_) => return None,
         };
         Some(Self { text, is_summary: item.topic() == Some(Topic::Summary) })
     }

@@ -95,6 +95,14 @@ impl Reader<'_> {
                     self.unsaved.extend(sealed.map(ContextItem::Reasoning));
                     self.complete_reasoning(slot, summary, content).await?;
                 }
+                ModelEvent::SearchStarted { slot } => drop(self.search(slot)),
+                ModelEvent::SearchDone { slot, action } => {
+                    let item =
+                        ThreadItem::WebSearch { id: self.search(slot), query: action.subject(), action: Some(action) };
+                    self.complete(item, Vec::new()).await?;
+                }
+                ModelEvent::Keep(item) => self.unsaved.push(item),
+                ModelEvent::Warning(message) => self.recorder.warn(message),
                 ModelEvent::Call(call) => self.note_call(call).await?,
                 ModelEvent::Finished { usage, has_more } => return Ok((usage, has_more)),
             }
@@ -107,6 +115,10 @@ impl Reader<'_> {
 
     fn reasoning(&mut self, slot: Slot) -> ItemId {
         self.item(slot, |id| ThreadItem::Reasoning { id, summary: Vec::new(), content: Vec::new() })
+    }
+
+    fn search(&mut self, slot: Slot) -> ItemId {
+        self.item(slot, |id| ThreadItem::WebSearch { id, query: String::new(), action: None })
     }
 
     /// The id of the item in `slot`, which starts now if it has not yet.

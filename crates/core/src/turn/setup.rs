@@ -1,9 +1,9 @@
 //! What a turn runs with. It is read afresh for each turn, so that edits to config and rules need no restart.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use latigo_config::Config;
-use latigo_model::is_recent_gpt;
+use latigo_protocol::WebSearchMode;
 use latigo_store::Settings;
 use latigo_tools::rules::RuleSet;
 use parking_lot::Mutex;
@@ -14,6 +14,8 @@ pub(crate) struct Setup {
     pub(super) chosen: Chosen,
     pub(crate) config: Config,
     pub(super) connection: Connection,
+    /// The model that a local server listed first, for a thread that names none.
+    pub(super) listed_model: OnceLock<String>,
     pub(crate) rules: Mutex<RuleSet>,
     /// Made when a tool first needs it, and again after a grant.
     pub(crate) workspace: Mutex<Option<Arc<Workspace>>>,
@@ -26,15 +28,41 @@ impl Setup {
         let mut rules = RuleSet::default();
         config.rule_files.iter().try_for_each(|file| rules.load(&file.path, &file.text))?;
         let connection = harness.0.providers.connect(harness.host(), &config.keys, &chosen.settings.provider)?;
-        Ok(Self { chosen, config, connection, rules: Mutex::new(rules), workspace: Mutex::default() })
+        Ok(Self {
+            chosen,
+            config,
+            connection,
+            listed_model: OnceLock::new(),
+            rules: Mutex::new(rules),
+            workspace: Mutex::default(),
+        })
     }
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.chosen.settings
     }
 
+    /// The name that requests give.
+    pub(super) fn model(&self) -> &str {
+        self.listed_model.get().unwrap_or(&self.settings().model)
+    }
+
     /// The size of the model's context in tokens, if it is known.
     pub(super) fn context_window(&self) -> Option<u64> {
-        self.config.keys.model_context_window.or(is_recent_gpt(&self.settings().model).then_some(272_000))
+        self.config.keys.model_context_window.or_else(|| self.connection.service.context_window(self.model()))
+    }
+
+    /// What the user should know about the provider.
+    pub(super) fn notices(&self) -> impl Iterator<Item = String> {
+        let (Settings { provider, model, .. }, search) = (self.settings(), self.config.keys.web_search);
+        let chosen = self.chosen.provider_found_by.map(|variable| {
+            format!(
+                "using {model} from {provider}, because {variable} is set; set model_provider to choose for yourself"
+            )
+        });
+        let lacks_search = self.connection.wire.is_some_and(|wire| !wire.can_search(search));
+        let no_search = (search != WebSearchMode::Disabled && lacks_search)
+            .then(|| format!("web search is off: {provider} has none that keeps to the web_search setting"));
+        chosen.into_iter().chain(no_search)
     }
 }

@@ -2,12 +2,18 @@
 
 use std::borrow::Cow;
 
-use latigo_protocol::TokenUsage;
+use latigo_protocol::{
+    TokenUsage, WebSearchAction,
+    context::{ContextItem, Native},
+};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::input::{call, phase, sealed, texts};
-use crate::{Fault, ModelError, ModelEvent, Slot};
+use crate::{
+    Fault, ModelError, ModelEvent, Slot,
+    reply::{Decode, Output},
+};
 
 /// No real reasoning has this many parts, and clients would make room for all those before it.
 const MAX_PART_INDEX: usize = 1000;
@@ -26,7 +32,7 @@ struct Head<'a> {
 
 pub(super) struct Decoder {
     origin: String,
-    /// The messages and reasonings that have started and are not done.
+    /// The items that have started and are not done.
     open: Vec<OpenItem>,
     slots_used: Slot,
 }
@@ -34,7 +40,22 @@ pub(super) struct Decoder {
 struct OpenItem {
     slot: Slot,
     id: Option<String>,
-    is_message: bool,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Message,
+    Reasoning,
+    Search,
+}
+
+impl Decode for Decoder {
+    fn decode(&mut self, data: &str, out: &mut Output) -> Result<(), ModelError> {
+        let event = self.event(data, out)?;
+        out.extend(event);
+        Ok(())
+    }
 }
 
 impl Decoder {
@@ -42,50 +63,65 @@ impl Decoder {
         Self { origin: origin.into(), open: Vec::new(), slots_used: 0 }
     }
 
-    pub(super) fn decode(&mut self, data: &str) -> Result<Option<ModelEvent>, ModelError> {
+    fn event(&mut self, data: &str, out: &mut Output) -> Result<Option<ModelEvent>, ModelError> {
         if !data.trim_start().starts_with('{') {
             return Ok(None);
         }
-        let garbled = |error| ModelError::new(Fault::Disconnected, format!("the model's reply is garbled: {error}"));
         let Head { kind, item_id, delta, summary_index, content_index } =
-            serde_json::from_str(data).map_err(garbled)?;
+            serde_json::from_str(data).map_err(ModelError::garbled)?;
         let (id, part) = (item_id.as_deref(), summary_index.or(content_index).unwrap_or(0).min(MAX_PART_INDEX));
         Ok(Some(match (&*kind, delta) {
             ("response.output_text.delta" | "response.refusal.delta", Value::String(text)) => {
-                ModelEvent::MessageDelta { slot: self.slot(id, true), text }
+                ModelEvent::MessageDelta { slot: self.slot(id, Kind::Message), text }
             }
             ("response.reasoning_summary_text.delta", Value::String(text)) => {
-                ModelEvent::SummaryDelta { slot: self.slot(id, false), part, text }
+                ModelEvent::SummaryDelta { slot: self.slot(id, Kind::Reasoning), part, text }
             }
             ("response.reasoning_text.delta", Value::String(text)) => {
-                ModelEvent::ReasoningDelta { slot: self.slot(id, false), part, text }
+                ModelEvent::ReasoningDelta { slot: self.slot(id, Kind::Reasoning), part, text }
             }
-            (_, Value::Null) => return self.decode_whole(&kind, &serde_json::from_str(data).map_err(garbled)?),
+            (_, Value::Null) => {
+                return self.decode_whole(&kind, &serde_json::from_str(data).map_err(ModelError::garbled)?, out);
+            }
             _ => return Ok(None),
         }))
     }
 
-    fn decode_whole(&mut self, kind: &str, event: &Value) -> Result<Option<ModelEvent>, ModelError> {
+    fn decode_whole(&mut self, kind: &str, event: &Value, out: &mut Output) -> Result<Option<ModelEvent>, ModelError> {
         let (item, response) = (&event["item"], &event["response"]);
         let id = item["id"].as_str();
         Ok(Some(match (kind, item["type"].as_str().unwrap_or_default()) {
             ("response.output_item.added", "message") => {
-                ModelEvent::MessageStarted { slot: self.start(id, true), phase: phase(item) }
+                ModelEvent::MessageStarted { slot: self.start(id, Kind::Message), phase: phase(item) }
             }
-            ("response.output_item.added", "reasoning") => ModelEvent::ReasoningStarted { slot: self.start(id, false) },
+            ("response.output_item.added", "reasoning") => {
+                ModelEvent::ReasoningStarted { slot: self.start(id, Kind::Reasoning) }
+            }
             ("response.output_item.done", "message") => ModelEvent::MessageDone {
-                slot: self.close(id, true),
+                slot: self.close(id, Kind::Message),
                 text: texts(&item["content"]).concat(),
                 phase: phase(item),
             },
             ("response.output_item.done", "reasoning") => ModelEvent::ReasoningDone {
-                slot: self.close(id, false),
+                slot: self.close(id, Kind::Reasoning),
                 summary: texts(&item["summary"]),
                 content: texts(&item["content"]),
                 sealed: sealed(item, &self.origin),
             },
             ("response.output_item.done", "function_call" | "custom_tool_call") if item["status"] != "incomplete" => {
-                ModelEvent::Call(call(item))
+                ModelEvent::Call(call(item, &self.origin))
+            }
+            ("response.output_item.added", "web_search_call") => {
+                ModelEvent::SearchStarted { slot: self.start(id, Kind::Search) }
+            }
+            ("response.output_item.done", "web_search_call") => {
+                let action = search_action(&item["action"]);
+                out.push_back(ModelEvent::SearchDone { slot: self.close(id, Kind::Search), action });
+                if !item["action"].is_object() {
+                    return Ok(None);
+                }
+                let value = json!({ "type": item["type"], "status": item["status"], "action": item["action"] });
+                ModelEvent::Keep(ContextItem::Hosted(Native { origin: self.origin.clone(), value }))
             }
             ("response.completed", _) => {
                 ModelEvent::Finished { usage: usage(&response["usage"]), has_more: response["end_turn"] == false }
@@ -94,7 +130,7 @@ impl Decoder {
                 let reason = response["incomplete_details"]["reason"].as_str().unwrap_or("no reason given");
                 let fault =
                     if matches!(reason, "interrupted" | "steered") { Fault::Disconnected } else { Fault::Refused };
-                return Err(ModelError::new(fault, format!("the model stopped before it had finished: {reason}")));
+                return Err(ModelError::unfinished(fault, reason));
             }
             ("response.failed", _) => return Err(ModelError::reported(&response["error"], None)),
             ("error", _) => return Err(ModelError::reported(event.get("error").unwrap_or(event), None)),
@@ -103,23 +139,35 @@ impl Decoder {
         }))
     }
 
-    fn start(&mut self, id: Option<&str>, is_message: bool) -> Slot {
-        self.open.push(OpenItem { slot: self.slots_used, id: id.map(Into::into), is_message });
+    fn start(&mut self, id: Option<&str>, kind: Kind) -> Slot {
+        self.open.push(OpenItem { slot: self.slots_used, id: id.map(Into::into), kind });
         self.slots_used += 1;
         self.slots_used - 1
     }
 
     /// Some servers leave ids out, or change them from event to event. The newest item of the kind is meant then.
-    fn slot(&mut self, id: Option<&str>, is_message: bool) -> Slot {
-        let mut of_kind = self.open.iter().rev().filter(|item| item.is_message == is_message);
+    fn slot(&mut self, id: Option<&str>, kind: Kind) -> Slot {
+        let mut of_kind = self.open.iter().rev().filter(|item| item.kind == kind);
         let found = of_kind.clone().find(|item| item.id.as_deref() == id).or_else(|| of_kind.next());
-        found.map(|item| item.slot).unwrap_or_else(|| self.start(id, is_message))
+        found.map(|item| item.slot).unwrap_or_else(|| self.start(id, kind))
     }
 
-    fn close(&mut self, id: Option<&str>, is_message: bool) -> Slot {
-        let slot = self.slot(id, is_message);
+    fn close(&mut self, id: Option<&str>, kind: Kind) -> Slot {
+        let slot = self.slot(id, kind);
         self.open.retain(|item| item.slot != slot);
         slot
+    }
+}
+
+fn search_action(action: &Value) -> WebSearchAction {
+    let text = |field: &str| action[field].as_str().map(Into::into);
+    match action["type"].as_str() {
+        Some("search") => {
+            WebSearchAction::Search { query: text("query"), queries: Vec::deserialize(&action["queries"]).ok() }
+        }
+        Some("open_page") => WebSearchAction::OpenPage { url: text("url") },
+        Some("find_in_page") => WebSearchAction::FindInPage { url: text("url"), pattern: text("pattern") },
+        _ => WebSearchAction::Other,
     }
 }
 

@@ -3,34 +3,46 @@
 //! Items go back without the ids that the service gave them. With ids, each would need its neighbours kept too.
 
 use latigo_protocol::{
-    ReasoningSummary,
+    ReasoningSummary, WebSearchMode,
     context::{ContextItem, Message, Part, Role, ToolCall, ToolOutput, plain_text},
 };
 use serde_json::{Value, json};
 
-use crate::{Request, ToolSpec, is_recent_gpt};
+use crate::{
+    Request, ToolSpec, Wire,
+    body::{self, Body},
+    format::{Feature, Terms},
+    is_recent_gpt,
+};
 
-pub(super) fn request(request: &Request<'_>, origin: &str, with_summary: bool) -> Vec<u8> {
+pub(super) fn request(request: &Request<'_>, terms: &Terms<'_>) -> Vec<u8> {
     let freeform = is_recent_gpt(request.model);
-    let items = request.history.iter().map(|entry| {
-        entry.encoded(|entry| item(entry, origin, freeform).map(|item| item.to_string().into()).unwrap_or_default())
-    });
-    let items: Vec<&[u8]> = items.filter(|item| !item.is_empty()).collect();
-
-    // The encoded items are spliced in as the last member.
-    let mut body = fixed_part(request, freeform, with_summary).to_string().into_bytes();
-    body.pop();
-    body.reserve(items.iter().map(|item| item.len() + 1).sum::<usize>() + 16);
-    body.extend(br#","input":["#);
-    for (index, item) in items.into_iter().enumerate() {
-        body.extend((index > 0).then_some(b','));
-        body.extend(item);
+    let mut tools: Vec<Value> = request.tools.iter().map(|spec| tool(spec, freeform)).collect();
+    let has_tools = !tools.is_empty();
+    // The route of a ChatGPT plan refuses our own tools at the top level, and takes them as an item.
+    let declared = (terms.endpoint.is_chatgpt_plan && has_tools)
+        .then(|| json!({ "type": "additional_tools", "role": "developer", "tools": std::mem::take(&mut tools) }));
+    if Wire::Responses.can_search(request.web_search) {
+        tools.push(json!({ "type": "web_search", "external_web_access": request.web_search == WebSearchMode::Live }));
     }
-    body.extend(b"]}");
-    body
+    let mut fixed = fixed_part(request, terms);
+    if !tools.is_empty() {
+        fixed["tools"] = tools.into();
+    }
+    if has_tools {
+        fixed["tool_choice"] = "auto".into();
+        fixed["parallel_tool_calls"] = true.into();
+    }
+
+    let mut body = Body::start(&fixed, "input");
+    body.element(&body::json(declared));
+    for entry in request.history {
+        body.element(entry.encoded(|entry| body::json(item(entry, &terms.origin, freeform))));
+    }
+    body.finish()
 }
 
-fn fixed_part(request: &Request<'_>, freeform: bool, with_summary: bool) -> Value {
+fn fixed_part(request: &Request<'_>, terms: &Terms<'_>) -> Value {
     let mut body = json!({
         "model": request.model,
         "instructions": request.instructions,
@@ -39,17 +51,16 @@ fn fixed_part(request: &Request<'_>, freeform: bool, with_summary: bool) -> Valu
         "include": ["reasoning.encrypted_content"],
         "prompt_cache_key": request.cache_key,
     });
-    if !request.tools.is_empty() {
-        body["tools"] = request.tools.iter().map(|spec| tool(spec, freeform)).collect();
-        body["tool_choice"] = "auto".into();
-        body["parallel_tool_calls"] = true.into();
+    if let Some(effort) = body::effort(request) {
+        body["reasoning"]["effort"] = effort.into();
     }
-    if let Some(effort) = request.effort {
-        // Catalogues list `ultra`, but the service does not take it.
-        body["reasoning"]["effort"] = if effort == "ultra" { "max" } else { effort }.into();
+    if let Some(limit) = request.max_output_tokens.filter(|_| !terms.endpoint.is_chatgpt_plan) {
+        body["max_output_tokens"] = limit.into();
     }
     let summary = request.summary.or(is_recent_gpt(request.model).then_some(ReasoningSummary::Auto));
-    if let Some(summary) = summary.filter(|summary| with_summary && *summary != ReasoningSummary::None) {
+    if let Some(summary) =
+        summary.filter(|summary| terms.allows(Feature::Summary) && *summary != ReasoningSummary::None)
+    {
         body["reasoning"]["summary"] = json!(summary);
     }
     if let Some(schema) = request.output_schema {
@@ -83,27 +94,25 @@ fn item(item: &ContextItem, origin: &str, freeform: bool) -> Option<Value> {
         ContextItem::Message(Message { role, parts, .. }) => {
             json!({ "type": "message", "role": role, "content": content(parts) })
         }
-        ContextItem::Reasoning(sealed) => (sealed.origin == origin).then(|| sealed.value.clone())?,
-        ContextItem::Call(call) => tool_call(call, freeform),
+        ContextItem::Reasoning(native) | ContextItem::Hosted(native) => native.value_for(origin)?.clone(),
+        ContextItem::Call(call) => tool_call(call, origin, freeform),
         ContextItem::Output(ToolOutput { call_id, parts, freeform: was_freeform }) => {
             let kind = if *was_freeform && freeform { "custom_tool_call_output" } else { "function_call_output" };
-            let has_image = parts.iter().any(|part| matches!(part, Part::Image(_)));
-            json!({ "type": kind, "call_id": call_id, "output": if has_image { content(parts) } else { plain_text(parts).into() } })
+            json!({ "type": kind, "call_id": call_id, "output": if item.has_image() { content(parts) } else { plain_text(parts).into() } })
         }
     })
 }
 
-fn tool_call(call: &ToolCall, freeform: bool) -> Value {
-    // A model can make up a name that the service then refuses to be told, in this and every later request.
-    let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    let name: String = call.name.chars().map(legal).take(64).chain(call.name.is_empty().then_some('_')).collect();
-    if call.freeform && freeform {
-        return json!({ "type": "custom_tool_call", "call_id": call.id, "name": name, "input": call.input });
-    }
-    // Some servers parse the arguments that are sent back, so they must be JSON even if the model's were not.
-    let is_json = !call.freeform && serde_json::from_str::<serde::de::IgnoredAny>(&call.input).is_ok();
-    let arguments = if is_json { call.input.clone() } else { json!({ "input": call.input }).to_string() };
-    json!({ "type": "function_call", "call_id": call.id, "name": name, "arguments": arguments })
+fn tool_call(call: &ToolCall, origin: &str, freeform: bool) -> Value {
+    let name = body::tool_name(call);
+    let mut item = match call.freeform && freeform {
+        true => json!({ "type": "custom_tool_call", "call_id": call.id, "name": name, "input": call.input }),
+        false => {
+            json!({ "type": "function_call", "call_id": call.id, "name": name, "arguments": body::arguments(call) })
+        }
+    };
+    body::add_extra_fields(&mut item, call, origin);
+    item
 }
 
 fn content(parts: &[Part]) -> Value {

@@ -32,7 +32,9 @@ pub fn parse_input_item(item: &Value, origin: &str) -> Result<ContextItem, Model
         "reasoning" => {
             ContextItem::Reasoning(sealed(item, origin).ok_or_else(|| invalid("it has no encrypted_content"))?)
         }
-        "function_call" | "custom_tool_call" => ContextItem::Call(ToolCall { id: call_id()?.into(), ..call(item) }),
+        "function_call" | "custom_tool_call" => {
+            ContextItem::Call(ToolCall { id: call_id()?.into(), ..call(item, origin) })
+        }
         kind @ ("function_call_output" | "custom_tool_call_output") => ContextItem::Output(ToolOutput {
             call_id: call_id()?.into(),
             parts: parts(&item["output"])?,
@@ -66,15 +68,19 @@ pub(super) fn phase(message: &Value) -> Option<MessagePhase> {
 /// The service takes back only these fields of a reasoning item, and none at all without the sealed part.
 pub(super) fn sealed(reasoning: &Value, origin: &str) -> Option<Native> {
     let encrypted = reasoning["encrypted_content"].as_str()?;
-    let summary: Value =
-        texts(&reasoning["summary"]).iter().map(|text| json!({ "type": "summary_text", "text": text })).collect();
-    Some(Native {
-        origin: origin.into(),
-        value: json!({ "type": "reasoning", "summary": summary, "encrypted_content": encrypted }),
-    })
+    let parts = |field: &str, kind: &str| -> Vec<Value> {
+        texts(&reasoning[field]).iter().map(|text| json!({ "type": kind, "text": text })).collect()
+    };
+    let mut value =
+        json!({ "type": "reasoning", "summary": parts("summary", "summary_text"), "encrypted_content": encrypted });
+    // llama.cpp seals nothing and wants the text back, which OpenAI refuses.
+    if encrypted.is_empty() {
+        value["content"] = Some(parts("content", "reasoning_text")).filter(|parts| !parts.is_empty())?.into();
+    }
+    Some(Native { origin: origin.into(), value })
 }
 
-pub(super) fn call(item: &Value) -> ToolCall {
+pub(super) fn call(item: &Value, origin: &str) -> ToolCall {
     let freeform = item["type"] == "custom_tool_call";
     let input = match &item[if freeform { "input" } else { "arguments" }] {
         Value::String(text) if freeform || !text.trim().is_empty() => text.clone(),
@@ -82,5 +88,7 @@ pub(super) fn call(item: &Value) -> ToolCall {
         _ => "{}".into(),
     };
     let text = |field: &str| item[field].as_str().unwrap_or_default();
-    ToolCall { id: text("call_id").into(), name: text("name").into(), input, freeform }
+    let extra =
+        item["namespace"].as_str().map(|name| Native { origin: origin.into(), value: json!({ "namespace": name }) });
+    ToolCall { id: text("call_id").into(), name: text("name").into(), input, freeform, extra }
 }

@@ -1,0 +1,83 @@
+//! The provider for a service that is reached over HTTP, in whichever wire format.
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+
+use crate::{
+    Endpoint, Fault, ModelError, ModelEvent, ModelInfo, ModelProvider, Reply, Request, Wire,
+    anthropic::Messages,
+    catalog::Catalog,
+    chat::Chat,
+    endpoint::Dialect,
+    format::{Feature, Format, Terms},
+    http::Http,
+    reply,
+    responses::Responses,
+};
+
+pub struct HttpProvider {
+    http: Arc<Http>,
+    format: &'static dyn Format,
+    dialect: Dialect,
+    catalog: Catalog,
+    /// What the service has refused, by model and effort, since one effort may be refused and another taken.
+    refused: Mutex<HashMap<(String, Option<String>), Vec<Feature>>>,
+}
+
+impl HttpProvider {
+    pub fn new(endpoint: Endpoint) -> Result<Self, ModelError> {
+        let format: &dyn Format = match endpoint.wire {
+            Wire::Responses => &Responses,
+            Wire::Chat => &Chat,
+            Wire::Anthropic => &Messages,
+        };
+        let dialect = endpoint.dialect();
+        let http = Arc::new(Http::new(endpoint, format.headers(dialect))?);
+        Ok(Self { catalog: Catalog::new(Arc::clone(&http)), http, format, dialect, refused: Mutex::default() })
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.http.endpoint
+    }
+}
+
+#[async_trait]
+impl ModelProvider for HttpProvider {
+    async fn respond(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
+        let asked = (request.model.to_owned(), request.effort.map(str::to_owned));
+        let mut terms = Terms {
+            endpoint: self.endpoint(),
+            dialect: self.dialect,
+            origin: self.format.origin(&self.endpoint().name, request.model),
+            refused: self.refused.lock().get(&asked).cloned().unwrap_or_default(),
+        };
+        let events = loop {
+            match self.http.post(self.format.path(), self.format.encode(request, &terms)).await {
+                Err(error) if error.fault == Fault::Refused => {
+                    let objection = self.format.objection(&error, request, &terms);
+                    terms.refused.push(objection.filter(|feature| terms.allows(*feature)).ok_or(error)?);
+                }
+                outcome => break outcome?,
+            }
+        };
+        let warnings = terms.warnings(request).map(ModelEvent::Warning).collect();
+        // Only success shows that the objections were read rightly.
+        if !terms.refused.is_empty() {
+            self.refused.lock().insert(asked, terms.refused);
+        }
+        let http = Arc::clone(&self.http);
+        let reply = reply::stream(events, self.format.decoder(terms.origin), warnings);
+        Ok(reply.map_err(move |error| http.explain(error)).boxed())
+    }
+
+    async fn models(&self) -> Result<Vec<ModelInfo>, ModelError> {
+        self.catalog.models().await
+    }
+
+    async fn context_window(&self, model: &str) -> Option<u64> {
+        self.catalog.context_window(model).await
+    }
+}

@@ -1,0 +1,98 @@
+//! Turning a service's events into a reply, for every wire format.
+
+use std::{collections::VecDeque, time::Duration};
+
+use futures::{Stream, stream};
+
+use crate::{ModelError, ModelEvent, Slot, http::Events};
+
+/// How long to wait for the token counts that may follow a complete reply.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub(crate) type Output = VecDeque<ModelEvent>;
+
+pub(crate) trait Decode: Send {
+    /// Reads the data of one event.
+    fn decode(&mut self, data: &str, out: &mut Output) -> Result<(), ModelError>;
+
+    /// Whether the model has said why it stopped. The reply then counts however the stream ends.
+    fn has_stopped(&self) -> bool {
+        false
+    }
+
+    /// Ends a reply that has stopped.
+    fn finish(&mut self, _out: &mut Output) -> Result<(), ModelError> {
+        Ok(())
+    }
+}
+
+struct Reading {
+    /// Gone once the reply has ended.
+    events: Option<Events>,
+    decoder: Box<dyn Decode>,
+    ready: Output,
+    /// Comes after what is ready.
+    failure: Option<ModelError>,
+}
+
+pub(crate) fn stream(
+    events: Events,
+    decoder: Box<dyn Decode>,
+    first: Output,
+) -> impl Stream<Item = Result<ModelEvent, ModelError>> {
+    let reading = Box::new(Reading { events: Some(events), decoder, ready: first, failure: None });
+    stream::unfold(reading, |mut reading| async move {
+        while reading.ready.is_empty() && reading.events.is_some() {
+            if let Err(error) = reading.advance().await {
+                (reading.events, reading.failure) = (None, Some(error));
+            }
+        }
+        let next = reading.ready.pop_front().map(Ok).or_else(|| reading.failure.take().map(Err))?;
+        Some((next, reading))
+    })
+}
+
+impl Reading {
+    async fn advance(&mut self) -> Result<(), ModelError> {
+        let Some(events) = &mut self.events else { return Ok(()) };
+        let data = match self.decoder.has_stopped() {
+            true => tokio::time::timeout(GRACE, events.next()).await.ok().and_then(Result::ok).flatten(),
+            false => events.next().await?,
+        };
+        match data {
+            Some(data) => self.decoder.decode(&data, &mut self.ready)?,
+            None if self.decoder.has_stopped() => self.decoder.finish(&mut self.ready)?,
+            None => self.events = None,
+        }
+        if let Some(ModelEvent::Finished { .. }) = self.ready.back()
+            && let Some(events) = self.events.take()
+        {
+            events.finish();
+        }
+        Ok(())
+    }
+}
+
+/// Gathers a message in the formats that never repeat its whole text.
+#[derive(Default)]
+pub(crate) struct Prose {
+    text: String,
+    slot: Option<Slot>,
+}
+
+impl Prose {
+    /// White space starts no message: many models put some before a tool call.
+    pub(crate) fn add(&mut self, piece: &str, slot: Slot, out: &mut Output) {
+        self.text += piece;
+        match self.slot {
+            Some(slot) => out.push_back(ModelEvent::MessageDelta { slot, text: piece.into() }),
+            None if piece.trim().is_empty() => {}
+            None => out.push_back(ModelEvent::MessageDelta { slot: *self.slot.insert(slot), text: self.text.clone() }),
+        }
+    }
+
+    pub(crate) fn close(&mut self, out: &mut Output) {
+        let Self { text, slot } = std::mem::take(self);
+        out.extend(slot.map(|slot| ModelEvent::MessageDone { slot, text, phase: None }));
+    }
+}
