@@ -11,8 +11,9 @@ use tokio::sync::Mutex;
 use crate::{ModelError, Wire, anthropic::Version, endpoint::Dialect, http::Http, is_recent_gpt};
 
 const KEEP_LIST: Duration = Duration::from_secs(300);
-/// A service that is down should not make every caller wait again.
-const KEEP_FAILURE: Duration = Duration::from_secs(10);
+/// A failure is kept for this many times as long as it took. A silent service then makes few callers wait, and a
+/// local server that has just been started is found at once.
+const KEEP_FAILURE_FACTOR: u32 = 4;
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const USUAL_EFFORTS: [&str; 3] = ["low", "medium", "high"];
@@ -123,8 +124,10 @@ impl Catalog {
         if let Some(fresh) = listing.as_ref().filter(|listing| Instant::now() < listing.expires) {
             return fresh.models.clone();
         }
+        let started = Instant::now();
         let models = self.fetch().await;
-        let expires = Instant::now() + if models.is_ok() { KEEP_LIST } else { KEEP_FAILURE };
+        let has_some = models.as_ref().is_ok_and(|models| !models.is_empty());
+        let expires = Instant::now() + if has_some { KEEP_LIST } else { started.elapsed() * KEEP_FAILURE_FACTOR };
         listing.insert(Listing { expires, models }).models.clone()
     }
 

@@ -128,6 +128,7 @@ impl ModelError {
         let codes = codes.map(|code| code.as_str().unwrap_or_default());
         let implied_status = status.or(error["code"].as_u64().and_then(|code| code.try_into().ok()));
         let fault = classify(codes, implied_status, &said.to_lowercase());
+        let window = error["n_ctx"].as_u64().or_else(|| window_in_message(&said));
         let how = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         let cure = if codes.contains(&PLAN_LIMIT_CODE) { " See https://chatgpt.com/settings/usage" } else { "" };
         Self {
@@ -135,7 +136,7 @@ impl ModelError {
             status,
             retry_after: delay_in_message(&said),
             param: error["param"].as_str().map(Into::into),
-            context_window: error["n_ctx"].as_u64().or_else(|| window_in_message(&said)),
+            context_window: window.filter(|tokens| fault == Fault::ContextOverflow && *tokens > 0),
             message: format!("the model service answered{how}: {said}{cure}"),
         }
     }

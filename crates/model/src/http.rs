@@ -133,7 +133,9 @@ impl Http {
             _ => "",
         };
         let secrets = self.endpoint.api_key.iter().chain(self.endpoint.headers.iter().map(|(_, value)| value));
-        for secret in secrets.map(ExposeSecret::expose_secret).filter(|secret| secret.len() >= 8) {
+        let in_query = self.endpoint.query.iter().filter(|(name, _)| !name.contains("version"));
+        let secrets = secrets.map(ExposeSecret::expose_secret).chain(in_query.map(|(_, value)| value.as_str()));
+        for secret in secrets.filter(|secret| secret.len() >= 8) {
             error.message = error.message.replace(secret, "[redacted]");
         }
         error

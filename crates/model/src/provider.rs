@@ -23,9 +23,12 @@ pub struct HttpProvider {
     format: &'static dyn Format,
     dialect: Dialect,
     catalog: Catalog,
-    /// What the service has refused, by model and effort, since one effort may be refused and another taken.
-    refused: Mutex<HashMap<(String, Option<String>), Vec<Feature>>>,
+    /// What the service has refused.
+    refused: Mutex<HashMap<ModelAndEffort, Vec<Feature>>>,
 }
+
+/// One effort may be refused and another taken.
+type ModelAndEffort = (String, Option<String>);
 
 impl HttpProvider {
     pub fn new(endpoint: Endpoint) -> Result<Self, ModelError> {
