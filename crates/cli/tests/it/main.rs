@@ -11,6 +11,7 @@ mod lifecycle;
 mod machine;
 mod model_faults;
 mod protocol;
+mod providers;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod terminals;
