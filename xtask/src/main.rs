@@ -1,6 +1,7 @@
 //! Project chores. Run them with `cargo xtask`.
 
 mod bench;
+mod live;
 mod tidy;
 
 use std::{
@@ -22,12 +23,15 @@ enum Task {
     },
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,
+    /// Run a turn on each wire format against llama.cpp and a small model, which are fetched on first use
+    Live(live::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench { program } => bench::run(&program),
         Task::Tidy => tidy::run(),
+        Task::Live(args) => args.run(),
     };
     outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
