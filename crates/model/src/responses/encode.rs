@@ -18,23 +18,14 @@ use crate::{
 pub(super) fn request(request: &Request<'_>, terms: &Terms<'_>) -> Vec<u8> {
     let freeform = is_recent_gpt(request.model);
     let mut tools: Vec<Value> = request.tools.iter().map(|spec| tool(spec, freeform)).collect();
-    let has_tools = !tools.is_empty();
     // The route of a ChatGPT plan refuses our own tools at the top level, and takes them as an item.
-    let declared = (terms.endpoint.is_chatgpt_plan && has_tools)
+    let declared = (terms.endpoint.is_chatgpt_plan && !tools.is_empty())
         .then(|| json!({ "type": "additional_tools", "role": "developer", "tools": std::mem::take(&mut tools) }));
     if Wire::Responses.can_search(request.web_search) {
         tools.push(json!({ "type": "web_search", "external_web_access": request.web_search == WebSearchMode::Live }));
     }
-    let mut fixed = fixed_part(request, terms);
-    if !tools.is_empty() {
-        fixed["tools"] = tools.into();
-    }
-    if has_tools {
-        fixed["tool_choice"] = "auto".into();
-        fixed["parallel_tool_calls"] = true.into();
-    }
 
-    let mut body = Body::start(&fixed, "input");
+    let mut body = Body::start(&fixed_part(request, terms, tools), "input");
     body.element(&body::json(declared));
     for entry in request.history {
         body.element(entry.encoded(|entry| body::json(item(entry, &terms.origin, freeform))));
@@ -42,7 +33,7 @@ pub(super) fn request(request: &Request<'_>, terms: &Terms<'_>) -> Vec<u8> {
     body.finish()
 }
 
-fn fixed_part(request: &Request<'_>, terms: &Terms<'_>) -> Value {
+fn fixed_part(request: &Request<'_>, terms: &Terms<'_>, tools: Vec<Value>) -> Value {
     let mut body = json!({
         "model": request.model,
         "instructions": request.instructions,
@@ -51,6 +42,13 @@ fn fixed_part(request: &Request<'_>, terms: &Terms<'_>) -> Value {
         "include": ["reasoning.encrypted_content"],
         "prompt_cache_key": request.cache_key,
     });
+    if !tools.is_empty() {
+        body["tools"] = tools.into();
+    }
+    if !request.tools.is_empty() {
+        body["tool_choice"] = "auto".into();
+        body["parallel_tool_calls"] = true.into();
+    }
     if let Some(effort) = body::effort(request) {
         body["reasoning"]["effort"] = effort.into();
     }
