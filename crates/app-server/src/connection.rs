@@ -11,7 +11,7 @@ use std::{
 
 use latigo_core::{Harness, Listener, Thread};
 use latigo_protocol::{
-    ClientInfo, ClientRequest, ThreadId,
+    ClientInfo, ClientRequest, ServerNotification, ThreadId,
     jsonrpc::{Envelope, RequestId, RpcError},
     with_params,
 };
@@ -23,7 +23,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::{
     framing,
     lanes::{Lanes, Place},
-    methods::{Commands, Serve, Watches},
+    methods::{Commands, PendingLogin, Serve, Watches},
     outbox::{Outbox, PAUSE_REQUESTS_ABOVE_BYTES},
 };
 
@@ -42,6 +42,7 @@ pub(crate) struct Connection {
     pub(crate) threads: Mutex<HashMap<ThreadId, Thread>>,
     pub(crate) commands: Commands,
     pub(crate) watches: Watches,
+    pub(crate) login: PendingLogin,
     pub(crate) file_search: Arc<FileSearch>,
     lanes: Mutex<Lanes>,
     slots: Arc<Semaphore>,
@@ -56,6 +57,7 @@ pub(crate) struct Call {
     place: Option<Place>,
     /// The thread whose events wait for the answer.
     held: Option<ThreadId>,
+    after_answer: Vec<ServerNotification>,
     _slots: OwnedSemaphorePermit,
 }
 
@@ -76,6 +78,7 @@ impl Connection {
             threads: Mutex::default(),
             commands: Commands::default(),
             watches: Watches::default(),
+            login: PendingLogin::default(),
             file_search: Arc::default(),
             lanes: Mutex::default(),
             slots: Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize)),
@@ -138,11 +141,19 @@ impl Connection {
             _ => error,
         })?;
         let thread = thread.unwrap_or_default();
-        let lane = thread.map(|id| id.to_string()).or(process_id).or(method.starts_with("fs/").then(|| "fs/".into()));
+        let family = ["fs/", "config/", "account/"].into_iter().find(|family| method.starts_with(family));
+        let lane = thread.map(|id| id.to_string()).or(process_id).or(family.map(Into::into));
         let _slots = self.take_slots(1 + (params.len() / BYTES_PER_SLOT) as u32).await?;
 
         let place = lane.map(|lane| self.lanes.lock().join(lane));
-        let call = Call { connection: Arc::clone(self), id: Some(id.clone()), place, held: None, _slots };
+        let call = Call {
+            connection: Arc::clone(self),
+            id: Some(id.clone()),
+            place,
+            held: None,
+            after_answer: Vec::new(),
+            _slots,
+        };
         match request {
             // Whatever follows depends on this one.
             ClientRequest::Initialize(params) => call.serve(params, None).await,
@@ -192,6 +203,11 @@ impl Call {
         if let Some(id) = self.id.take() {
             self.connection.outbox.respond(&id, outcome, self.held);
         }
+        self.after_answer.drain(..).for_each(|notification| self.connection.outbox.notify(notification));
+    }
+
+    pub(crate) fn notify_after_answer(&mut self, notification: ServerNotification) {
+        self.after_answer.push(notification);
     }
 
     /// Keeps the events of `thread` back until this request is answered. A request holds one thread at most.

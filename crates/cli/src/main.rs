@@ -2,6 +2,7 @@
 
 mod demo;
 mod doctor;
+mod login;
 mod sandbox;
 mod threads;
 mod trust;
@@ -34,6 +35,8 @@ enum Command {
     Threads(threads::Args),
     Sandbox(sandbox::Args),
     Trust(trust::Args),
+    Login(login::Args),
+    Logout(login::LogoutArgs),
     Doctor(doctor::Args),
 }
 
@@ -51,6 +54,8 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Threads(args) => args.run(host).await,
         Command::Sandbox(args) => args.run(host).await,
         Command::Trust(args) => args.run(&host),
+        Command::Login(args) => args.run(host).await,
+        Command::Logout(args) => args.run(host).await,
         Command::Doctor(args) => args.run(host).await,
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{io, path::PathBuf};
 
+use crate::BadValue;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error("cannot read {path}: {source}")]
@@ -11,7 +13,13 @@ pub enum ConfigError {
     #[error("{path}:{line}: {message}. Correct that line: {text:.200}")]
     File { path: PathBuf, line: usize, text: String, message: String },
     #[error("bad config override: {0}")]
-    Override(#[from] serde_path_to_error::Error<serde_json::Error>),
+    Override(#[from] BadValue),
+    #[error("cannot set {0}. Nothing was written")]
+    BadEdit(BadValue),
+    #[error("only {0} can be written")]
+    NotWritable(PathBuf),
+    #[error("{0} has changed since it was read; read it again, then repeat the write")]
+    VersionConflict(PathBuf),
     #[error("`{0}` is not KEY=VALUE")]
     NotAnAssignment(String),
     #[error("there is no profile `{0}`; add [profiles.{0}] to config.toml")]

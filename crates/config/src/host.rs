@@ -58,6 +58,10 @@ impl Host {
         self.variable("HOME").map(Path::new)
     }
 
+    pub fn config_file(&self) -> PathBuf {
+        self.home.join("config.toml")
+    }
+
     /// The only part of the home that Latigo writes to unasked.
     pub fn state_dir(&self) -> PathBuf {
         self.home.join("latigo")

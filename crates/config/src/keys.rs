@@ -3,24 +3,38 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use latigo_protocol::{ApprovalPolicy, ReasoningSummary, SandboxMode, WebSearchMode};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{ProviderKeys, ShellEnvironmentPolicy};
 
-#[derive(Debug, Default, Deserialize)]
+/// The settings of Latigo's `config.toml`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Keys {
+    /// The model of new threads.
     pub model: Option<String>,
+    /// A built-in provider, or a name from `model_providers`.
     pub model_provider: Option<String>,
+    /// Providers of your own, and changes to the built-in ones.
     pub model_providers: BTreeMap<String, ProviderKeys>,
+    /// Another address for the `openai` provider.
     pub openai_base_url: Option<String>,
+    /// How hard the model thinks, such as `low`, `medium` or `high`.
     pub model_reasoning_effort: Option<String>,
+    /// How much of its reasoning the model shows.
     pub model_reasoning_summary: Option<ReasoningSummary>,
+    /// How many tokens the model can read.
     pub model_context_window: Option<u64>,
+    /// The size in tokens at which the context is summarised.
     pub model_auto_compact_token_limit: Option<u64>,
+    /// Replaces the request for that summary.
     pub compact_prompt: Option<String>,
+    /// Instructions for the model in every new thread.
     pub developer_instructions: Option<String>,
+    /// The most that is read of a project's AGENTS.md files together.
     pub project_doc_max_bytes: Option<usize>,
+    /// Names to try in a folder that has no AGENTS.md.
     pub project_doc_fallback_filenames: Vec<String>,
     /// The most tokens that one reply may take.
     pub model_max_output_tokens: Option<u64>,
@@ -31,28 +45,41 @@ pub struct Keys {
 
     pub approval_policy: Option<ApprovalPolicy>,
     pub sandbox_mode: Option<SandboxMode>,
+    /// A permission profile, in place of `sandbox_mode`: `:read-only`, `:workspace` or `:danger-full-access`.
     pub default_permissions: Option<String>,
     pub sandbox_workspace_write: WorkspaceWriteKeys,
     pub sandbox: SandboxKeys,
     pub shell_environment_policy: ShellEnvironmentPolicy,
     pub features: Features,
 
+    /// Allows only this kind of login.
+    pub forced_login_method: Option<LoginMethod>,
+    #[schemars(skip)]
+    pub forced_chatgpt_workspace_id: Option<IgnoredAny>,
+
+    #[schemars(skip)]
     pub(crate) hooks: BTreeMap<String, IgnoredAny>,
+    /// The profile to apply.
     pub profile: Option<String>,
+    /// Named sets of keys, for `profile` or `--profile` to choose from.
     pub(crate) profiles: BTreeMap<String, Keys>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WorkspaceWriteKeys {
+    /// Folders that are writable beside the working directory.
     pub writable_roots: Option<Vec<PathBuf>>,
+    /// Lets commands use the network.
     pub network_access: Option<bool>,
+    /// Leaves `$TMPDIR` out of the writable folders.
     pub exclude_tmpdir_env_var: Option<bool>,
+    /// Leaves `/tmp` out of the writable folders.
     pub exclude_slash_tmp: Option<bool>,
 }
 
 /// A misspelt key here would leave a secret readable, so none is ignored.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxKeys {
     /// Paths to hide from tools, beside the usual credential stores.
@@ -63,10 +90,25 @@ pub struct SandboxKeys {
     pub allow_commit: bool,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Features {
     /// False takes the shell away from the model.
     pub shell_tool: Option<bool>,
+    /// False lets work go on although hooks are set up, which Latigo does not run.
     pub hooks: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LoginMethod {
+    Chatgpt,
+    Api,
+}
+
+impl Keys {
+    /// A JSON Schema for `config.toml`. It allows other keys, since a home may be shared with Codex.
+    pub fn schema() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+    }
 }

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use latigo_protocol::{SandboxMode, SandboxPolicy, WorkspaceWrite};
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use latigo_protocol::{ConfigLayerSource, SandboxMode, SandboxPolicy, WorkspaceWrite};
 
 use crate::{
     ConfigError, Host, Keys, Overrides, TextFile,
+    layer::{Layer, Tree, read_keys},
     overrides::merge,
     project_folders,
     text::{read_rule_files, read_text},
@@ -24,36 +23,56 @@ pub struct Config {
     pub rule_files: Vec<TextFile>,
     /// Project folders that were left out, because the user has not trusted them as they are now.
     pub untrusted: Vec<PathBuf>,
+    /// Lowest first. The first is the user's `config.toml`.
+    pub(crate) layers: Vec<Layer>,
+    project_hooks: Vec<TextFile>,
 }
 
 impl Config {
+    /// The settings for the agent to work with. It fails on any that cannot be enforced.
     pub fn load(host: &Host, cwd: &Path, overrides: &Overrides) -> Result<Self, ConfigError> {
-        let mut rule_files = read_rule_files(&host.home)?;
-        let mut hook_files = Vec::from_iter(read_text(&host.home.join("hooks.json"))?);
-        let mut untrusted = Vec::new();
-        let mut upper = Overrides::default();
-        for folder in project_folders(host, cwd) {
+        let mut config = Self::inspect(host, Some(cwd), overrides)?;
+        config.rule_files.splice(..0, read_rule_files(&host.home)?);
+        let user_hooks = read_text(&host.home.join("hooks.json"))?;
+        refuse_guard_hooks(&config.keys, &Vec::from_iter(user_hooks.iter().chain(&config.project_hooks)))?;
+        Ok(config)
+    }
+
+    /// The keys as they stand, enforceable or not. With no `cwd`, no project has a say.
+    pub fn inspect(host: &Host, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self, ConfigError> {
+        Self::above(user_layer(host, read_text(&host.config_file())?)?, host, cwd, overrides)
+    }
+
+    pub(crate) fn above(
+        user: Layer,
+        host: &Host,
+        cwd: Option<&Path>,
+        overrides: &Overrides,
+    ) -> Result<Self, ConfigError> {
+        let mut layers = vec![user];
+        let (mut rule_files, mut project_hooks, mut untrusted) = (Vec::new(), Vec::new(), Vec::new());
+        for folder in cwd.into_iter().flat_map(|cwd| project_folders(host, cwd)) {
             if folder.is_trusted(host) {
-                merge(&mut upper.0, parse_layer(folder.config)?);
+                layers
+                    .push(Layer::of_file(ConfigLayerSource::Project { dot_codex_folder: folder.path }, folder.config)?);
                 rule_files.extend(folder.rules);
-                hook_files.extend(folder.hooks);
+                project_hooks.extend(folder.hooks);
             } else {
                 untrusted.push(folder.path);
             }
         }
-        upper.extend(host.overrides.clone());
-        upper.extend(overrides.clone());
-
-        let user = Overrides(parse_layer(read_text(&host.home.join("config.toml"))?)?);
-        let mut keys = stack([&user, &upper])?;
-        if let Some(name) = keys.profile {
-            let profile =
-                [&upper, &user].into_iter().find_map(|layer| layer.0.get("profiles")?.get(&name)?.as_object());
-            let profile = Overrides(profile.ok_or(ConfigError::UnknownProfile(name))?.clone());
-            keys = stack([&user, &profile, &upper])?;
+        if !host.overrides.0.is_empty() {
+            layers.push(Layer::of_flags(host.overrides.0.clone())?);
         }
-        refuse_guard_hooks(&keys, &hook_files)?;
-        Ok(Self { keys, rule_files, untrusted })
+        if !overrides.0.is_empty() {
+            // A client chose these, so the user could do nothing about a warning.
+            layers.push(Layer::of_tree(ConfigLayerSource::SessionFlags, overrides.0.clone()));
+        }
+        if let Some(name) = layers.iter().rev().find_map(|layer| layer.tree.get("profile")?.as_str()) {
+            layers.insert(1, profile_layer(host, &layers, name)?);
+        }
+        let keys = read_keys(&merged(&layers))?.0;
+        Ok(Self { keys, rule_files, untrusted, layers, project_hooks })
     }
 }
 
@@ -90,32 +109,29 @@ impl Keys {
     }
 }
 
-fn stack<const N: usize>(layers: [&Overrides; N]) -> Result<Keys, ConfigError> {
-    let mut all = Overrides::default();
-    layers.into_iter().for_each(|layer| all.extend(layer.clone()));
-    all.keys()
+pub(crate) fn user_layer(host: &Host, file: Option<TextFile>) -> Result<Layer, ConfigError> {
+    Layer::of_file(ConfigLayerSource::User { file: host.config_file(), profile: None }, file)
 }
 
-fn parse_layer(file: Option<TextFile>) -> Result<Map<String, Value>, ConfigError> {
-    let Some(file) = file else { return Ok(Map::new()) };
-    // Values are checked file by file, while their lines are still known.
-    parse::<Keys>(&file)?;
-    parse(&file)
+/// The table `[profiles.NAME]`, or else the file `NAME.config.toml` in the home.
+fn profile_layer(host: &Host, layers: &[Layer], name: &str) -> Result<Layer, ConfigError> {
+    let source = |file| ConfigLayerSource::User { file, profile: Some(name.into()) };
+    if let Some(table) = merged(layers).get("profiles").and_then(|profiles| profiles.get(name)?.as_object()) {
+        return Ok(Layer::of_tree(source(host.config_file()), table.clone()));
+    }
+    let path = host.home.join(format!("{name}.config.toml"));
+    let file = if name.contains('/') { None } else { read_text(&path)? };
+    Layer::of_file(source(path), Some(file.ok_or_else(|| ConfigError::UnknownProfile(name.into()))?))
 }
 
-fn parse<T: DeserializeOwned>(file: &TextFile) -> Result<T, ConfigError> {
-    toml::from_str(&file.text).map_err(|error| {
-        let before = &file.text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-        let index = before.iter().filter(|&&byte| byte == b'\n').count();
-        let line = file.text.lines().nth(index).unwrap_or_default();
-        // The value may be a key, so only what stands before it is repeated.
-        let text = line.split_once('=').map_or(line.trim().to_owned(), |(key, _)| format!("{} = …", key.trim()));
-        ConfigError::File { path: file.path.clone(), line: index + 1, text, message: error.message().trim().into() }
-    })
+pub(crate) fn merged(layers: &[Layer]) -> Tree {
+    let mut tree = Tree::new();
+    layers.iter().for_each(|layer| merge(&mut tree, layer.tree.clone()));
+    tree
 }
 
 /// Hooks are not run, and a user who has set up a guard must not be left believing that it holds.
-fn refuse_guard_hooks(keys: &Keys, hook_files: &[TextFile]) -> Result<(), ConfigError> {
+fn refuse_guard_hooks(keys: &Keys, hook_files: &[&TextFile]) -> Result<(), ConfigError> {
     let is_set =
         |event: &&str| keys.hooks.contains_key(*event) || hook_files.iter().any(|file| file.text.contains(event));
     match GUARD_HOOKS.into_iter().find(is_set) {

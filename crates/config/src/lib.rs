@@ -3,20 +3,26 @@
 //! The layers, lowest first: the user's `config.toml`, its chosen profile, trusted project folders, overrides.
 //! Nothing here reads the process's environment unless [`Host::from_process`] is called.
 
+mod edit;
 mod error;
 mod host;
 mod keys;
+mod layer;
 mod layers;
 mod overrides;
 mod presets;
 mod project;
 mod provider;
+mod report;
 mod shell_env;
 mod text;
+mod unknown;
+mod write;
 
 pub use error::ConfigError;
 pub use host::{Host, Variables};
-pub use keys::{Keys, SandboxKeys};
+pub use keys::{Keys, LoginMethod, SandboxKeys};
+pub use layer::BadValue;
 pub use layers::Config;
 pub use overrides::Overrides;
 pub use presets::{FIRST_LISTED_MODEL, OPENAI, PRESETS, Preset};
@@ -24,3 +30,4 @@ pub use project::{ProjectFolder, project_folders, project_path, repository_root}
 pub use provider::{ProviderChoice, ProviderKeys, WireApi};
 pub use shell_env::ShellEnvironmentPolicy;
 pub use text::{TextFile, read_text};
+pub use write::write_user_config;

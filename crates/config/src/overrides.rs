@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ConfigError, Keys};
+use crate::{ConfigError, Keys, layer::read_keys};
 
 /// No real key is this deep, and a much deeper tree could not be read back from the store.
 const MAX_KEY_PARTS: usize = 16;
@@ -35,7 +35,7 @@ impl Overrides {
 
     /// The keys that these overrides set.
     pub fn keys(&self) -> Result<Keys, ConfigError> {
-        Ok(serde_path_to_error::deserialize(&self.0)?)
+        Ok(read_keys(&self.0)?.0)
     }
 
     /// These overrides without the tables that may hold credentials, fit to be stored with a thread.
@@ -74,7 +74,7 @@ impl FromStr for Overrides {
 }
 
 /// Splits a dotted key. A dot between double quotes is part of a name.
-fn key_path(key: &str) -> Vec<String> {
+pub(crate) fn key_path(key: &str) -> Vec<String> {
     let mut quoted = false;
     let names = key.splitn(MAX_KEY_PARTS, |c| {
         quoted ^= c == '"';

@@ -1,14 +1,13 @@
 //! A repository's own settings. They do nothing until the user trusts them, and again after any change.
 
 use std::{
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use crate::{
     ConfigError, Host, TextFile,
-    text::{read_rule_files, read_text},
+    text::{read_rule_files, read_text, replace_file},
 };
 
 /// A `.codex` or `.latigo` folder as it was read. What was hashed is what gets used, so it cannot change in between.
@@ -73,7 +72,7 @@ impl ProjectFolder {
         if let Some(error) = self.unreadable {
             return Err(error);
         }
-        write_atomically(&path, &digest).map_err(|source| ConfigError::Write { path, source })
+        replace_file(&path, &digest)
     }
 
     pub fn revoke_trust(&self, host: &Host) -> Result<(), ConfigError> {
@@ -97,13 +96,4 @@ impl ProjectFolder {
         }
         hasher.finalize().to_string()
     }
-}
-
-fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
 }

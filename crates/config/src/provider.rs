@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::{ConfigError, Host, Keys, OPENAI, PRESETS, Preset};
 
 /// One `[model_providers.NAME]` table. Under the name of a built-in provider, it changes only what it sets.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ProviderKeys {
     /// A name to show.
@@ -21,9 +21,11 @@ pub struct ProviderKeys {
     pub env_key: Option<String>,
     /// The header that carries that key. The default is `x-api-key` for `anthropic`, and else `Authorization`.
     pub key_header: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub experimental_bearer_token: Option<SecretString>,
     /// Whether the provider takes the OpenAI key.
     pub requires_openai_auth: bool,
+    #[schemars(with = "BTreeMap<String, String>")]
     pub http_headers: BTreeMap<String, SecretString>,
     /// Headers whose values come from the named variables.
     pub env_http_headers: BTreeMap<String, String>,
@@ -33,7 +35,7 @@ pub struct ProviderKeys {
     pub stream_idle_timeout_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WireApi {
     #[default]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
@@ -10,24 +11,28 @@ use crate::{Host, Keys, Variables};
 const CORE: [&str; 10] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
 
 /// A variable is taken for a secret when a word of its name ends in one of these.
-const SECRET_WORDS: [&str; 10] =
+pub(crate) const SECRET_WORDS: [&str; 10] =
     ["KEY", "KEYS", "SECRET", "SECRETS", "TOKEN", "TOKENS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"];
 
 /// The `[shell_environment_policy]` table. Patterns take `*` and `?`, in any case.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ShellEnvironmentPolicy {
+    /// Which of Latigo's own variables to start from.
     inherit: Inherit,
     /// Passes on variables whose names look like secrets. Model keys stay out even so.
     ignore_default_excludes: bool,
+    /// Patterns of names to leave out.
     exclude: Vec<String>,
+    /// If any are given, only names that match one are kept.
     include_only: Vec<String>,
+    /// Variables to add, after all filters.
     set: BTreeMap<String, String>,
     /// Another way to write `exclude` and `include_only`.
     filters: BTreeMap<String, Filter>,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Inherit {
     #[default]
@@ -36,7 +41,7 @@ enum Inherit {
     None,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Filter {
     Include,

@@ -1,14 +1,15 @@
-//! Reading text files as people save them.
+//! Reading text files as people save them, and writing them back the same way.
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Read},
+    io::{self, ErrorKind, Read, Write},
     path::{Path, PathBuf},
 };
 
 use crate::ConfigError;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_LINKS: usize = 40;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct TextFile {
@@ -23,6 +24,61 @@ pub fn read_text(path: &Path) -> Result<Option<TextFile>, ConfigError> {
         Err(error) if is_missing(&error) => Ok(None),
         Err(source) => Err(ConfigError::Read { path: path.into(), source }),
     }
+}
+
+/// How a file was saved, apart from its text.
+#[derive(Default)]
+pub(crate) struct Style {
+    byte_order_mark: bool,
+    crlf: bool,
+}
+
+/// A file's text with plain line feeds, which is empty if it is missing. It fails if decoding would lose a byte.
+pub(crate) fn read_for_editing(path: &Path) -> Result<(TextFile, Style), ConfigError> {
+    let failed = |source| ConfigError::Read { path: path.into(), source };
+    let bytes =
+        read_bounded(path).or_else(|error| if is_missing(&error) { Ok(Vec::new()) } else { Err(failed(error)) })?;
+    let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
+    if is_lossy {
+        return Err(failed(io::Error::other("it is not UTF-8, so editing it would damage it; save it as UTF-8")));
+    }
+    let style =
+        Style { byte_order_mark: encoding_rs::Encoding::for_bom(&bytes).is_some(), crlf: text.contains("\r\n") };
+    Ok((TextFile { path: path.into(), text: text.replace("\r\n", "\n") }, style))
+}
+
+impl Style {
+    pub(crate) fn apply(&self, text: &str) -> String {
+        let mark = if self.byte_order_mark { "\u{feff}" } else { "" };
+        format!("{mark}{}", text.replace('\n', if self.crlf { "\r\n" } else { "\n" }))
+    }
+}
+
+/// Replaces a file whole or not at all. A link is followed and the mode is kept; a new file is for its owner alone.
+pub(crate) fn replace_file(path: &Path, text: &str) -> Result<(), ConfigError> {
+    let replace = || {
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(io::Error::other("it would be larger than 1 MiB"));
+        }
+        // Not `canonicalize`, because the link may lead to a file that is yet to be made.
+        let links =
+            std::iter::successors(Some(path.to_owned()), |link| Some(link.parent()?.join(link.read_link().ok()?)));
+        let target = links.take(MAX_LINKS).last().unwrap_or_default();
+        let folder = target.parent().unwrap_or(&target);
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        match fs::metadata(&target).map(|metadata| metadata.permissions()) {
+            Ok(mode) if mode.readonly() => return Err(io::Error::other("it is read-only")),
+            Ok(mode) => file.as_file().set_permissions(mode)?,
+            Err(error) if is_missing(&error) => {}
+            Err(error) => return Err(error),
+        }
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        Ok(())
+    };
+    replace().map_err(|source| ConfigError::Write { path: path.into(), source })
 }
 
 fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {

@@ -34,7 +34,7 @@ impl Briefing {
                 folder.display()
             )
         };
-        let mut warnings = config.untrusted.iter().map(untrusted).collect();
+        let mut warnings = config.untrusted.iter().map(untrusted).chain(config.unknown_keys()).collect();
         let files = instruction_files(harness, settings, config, &mut warnings);
         let sections =
             files.iter().map(|TextFile { path, text }| format!("<file path={path:?}>\n{}\n</file>", text.trim()));

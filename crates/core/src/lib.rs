@@ -13,6 +13,7 @@
 //!
 //! The core starts no runtime, prints nothing, and knows only the environment that its [`Host`] is given.
 
+mod account;
 mod briefing;
 mod context;
 mod error;
@@ -27,9 +28,11 @@ mod tools;
 mod turn;
 mod workspace;
 
+pub use account::LoginError;
 pub use error::Error;
 pub use event::{Event, Listener, Question};
 pub use harness::{Harness, HarnessBuilder};
+pub use latigo_account as accounts;
 pub use latigo_config::{self as config, Host};
 pub use latigo_model as model;
 pub use latigo_protocol as protocol;

@@ -11,8 +11,10 @@ macro_rules_attribute::attribute_alias! {
         #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")];
 }
 
+mod account;
 mod approval;
 mod command;
+mod config;
 pub mod context;
 mod files;
 mod handshake;
@@ -28,8 +30,10 @@ mod scalar;
 mod thread;
 mod turn;
 
+pub use account::*;
 pub use approval::*;
 pub use command::*;
+pub use config::*;
 pub use files::*;
 pub use handshake::*;
 pub use id::*;

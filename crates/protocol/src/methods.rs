@@ -105,6 +105,19 @@ client_requests! {$
     ModelList = "model/list" (ModelListParams) -> Page<Model>;
     ModelProviderList = "modelProvider/list" (ModelProviderListParams) -> ModelProviderListResponse;
 
+    AccountRead = "account/read" (GetAccountParams) -> GetAccountResponse;
+    AccountLoginStart = "account/login/start" (LoginAccountParams) -> LoginAccountResponse;
+    AccountLoginCancel = "account/login/cancel" (CancelLoginAccountParams) -> CancelLoginAccountResponse;
+    AccountLogout = "account/logout" (LogoutAccountParams) -> Empty;
+    AccountRateLimitsRead = "account/rateLimits/read" (GetAccountRateLimitsParams) -> GetAccountRateLimitsResponse;
+
+    ConfigRead = "config/read" (ConfigReadParams) -> ConfigReadResponse;
+    ConfigValueWrite = "config/value/write" (ConfigValueWriteParams) -> ConfigWriteResponse;
+    ConfigBatchWrite = "config/batchWrite" (ConfigBatchWriteParams) -> ConfigWriteResponse;
+    ConfigRequirementsRead = "configRequirements/read" (ConfigRequirementsReadParams) -> ConfigRequirementsReadResponse;
+    PermissionProfileList = "permissionProfile/list" (PermissionProfileListParams) -> Page<PermissionProfileSummary>;
+    ExperimentalFeatureList = "experimentalFeature/list" (ExperimentalFeatureListParams) -> Page<ExperimentalFeature>;
+
     CommandExec = "command/exec" (CommandExecParams) -> CommandExecResponse;
     CommandExecWrite = "command/exec/write" (CommandExecWriteParams) -> Empty;
     CommandExecResize = "command/exec/resize" (CommandExecResizeParams) -> Empty;
@@ -159,6 +172,10 @@ server_messages! {
         ReasoningSummaryPartAdded = "item/reasoning/summaryPartAdded" (SummaryPartAddedNotification);
         CommandOutputDelta = "item/commandExecution/outputDelta" (DeltaNotification);
         TerminalInteraction = "item/commandExecution/terminalInteraction" (TerminalInteractionNotification);
+
+        AccountLoginCompleted = "account/login/completed" (AccountLoginCompletedNotification);
+        AccountUpdated = "account/updated" (AccountUpdatedNotification);
+        ConfigWarning = "configWarning" (ConfigWarningNotification);
 
         ServerRequestResolved = "serverRequest/resolved" (ServerRequestResolvedNotification);
         Error = "error" (ErrorNotification);

@@ -6,7 +6,7 @@ use crate::scalar::or_default;
 
 /// How far a provider's hosted web search may reach.
 #[apply(wire!)]
-#[derive(Copy, Eq, Default)]
+#[derive(Copy, Eq, Default, schemars::JsonSchema)]
 pub enum WebSearchMode {
     #[default]
     Disabled,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::IntoDeserializer};
 use crate::scalar::or_default;
 
 /// When the user is asked for approval.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case", from = "ApprovalPolicySpelling")]
 pub enum ApprovalPolicy {
     /// Before anything that is not a plain read.
@@ -24,7 +24,7 @@ pub enum ApprovalPolicy {
     Granular(GranularApprovals),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct GranularApprovals {
     pub sandbox_approval: bool,
@@ -34,7 +34,7 @@ pub struct GranularApprovals {
 }
 
 /// Older clients send `reject`, which names the questions to switch off.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum ApprovalPolicySpelling {
     Untrusted,
@@ -79,7 +79,7 @@ impl FromStr for ApprovalPolicy {
 }
 
 /// A sandbox policy by name. Configuration supplies the details.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxMode {
     #[default]

@@ -127,7 +127,7 @@ impl AddAssign for TokenUsage {
 }
 
 #[apply(wire!)]
-#[derive(Copy)]
+#[derive(Copy, schemars::JsonSchema)]
 pub enum ReasoningSummary {
     Auto,
     Concise,

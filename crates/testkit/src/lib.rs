@@ -2,12 +2,14 @@
 //! and a client of the protocol. Everything here blocks, and panics when something is wrong.
 
 mod client;
+mod issuer;
 mod model;
 mod process;
 mod script;
 mod world;
 
 pub use client::Client;
+pub use issuer::{Issuer, IssuerState, browse};
 pub use model::{Model, Request};
 pub use process::{Run, is_running, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};

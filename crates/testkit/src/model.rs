@@ -182,7 +182,7 @@ fn page(request: &Request, state: &Mutex<State>) -> Reply {
     }
 }
 
-fn read_request(input: &mut impl BufRead) -> io::Result<(bool, Request)> {
+pub(crate) fn read_request(input: &mut impl BufRead) -> io::Result<(bool, Request)> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if input.read_until(b'\n', &mut head)? == 0 {

@@ -1,6 +1,8 @@
 //! What each method does. A method that the protocol declares and nothing here serves does not compile.
 
+mod account;
 mod command;
+mod config;
 mod files;
 mod history;
 mod model;
@@ -13,7 +15,7 @@ use std::{env::consts, io};
 use latigo_core::{Error, Harness, sandbox::SandboxError, store::StoreError};
 use latigo_protocol::{InitializeParams, InitializeResponse, Method, PROTOCOL_LEVEL, jsonrpc::RpcError};
 
-pub(crate) use self::{command::Commands, watch::Watches};
+pub(crate) use self::{account::PendingLogin, command::Commands, watch::Watches};
 use crate::connection::Call;
 
 pub(crate) trait Serve: Method<Response: Send> + Send {

@@ -1,8 +1,10 @@
 //! The `latigo` binary as its users meet it: real processes, a real sandbox and a real database.
 
+mod account;
 mod approvals;
 mod client_tools;
 mod compaction;
+mod config;
 mod control;
 mod crashes;
 mod doors;

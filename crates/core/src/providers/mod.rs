@@ -101,7 +101,7 @@ fn is_signed_in(host: &Host) -> bool {
     !matches!(accounts(host).account(), Ok(None))
 }
 
-fn accounts(host: &Host) -> Accounts {
+pub(crate) fn accounts(host: &Host) -> Accounts {
     let (url, except) = proxy(host, true);
     Accounts::at(host.state_dir()).with_proxy(url.map(|url| Proxy { url: url.into(), except }))
 }

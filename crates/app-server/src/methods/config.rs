@@ -1,0 +1,97 @@
+//! The configuration, and the choices that it offers.
+
+use std::io;
+
+use latigo_core::{
+    Error,
+    config::{Config, ConfigError, Overrides, write_user_config},
+};
+use latigo_protocol::{jsonrpc::RpcError, *};
+
+use super::{Call, Failure, Serve, Served, invalid};
+
+const PERMISSION_PROFILES: [(&str, &str); 3] = [
+    (":read-only", "Commands can read files, but not write them or use the network"),
+    (":workspace", "Commands can also write in the working directory"),
+    (":danger-full-access", "Commands run with no sandbox"),
+];
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        if matches!(error, ConfigError::Write { .. }) { Self(RpcError::internal(error)) } else { invalid(error) }
+    }
+}
+
+impl Serve for ConfigReadParams {
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        let host = call.harness().host();
+        // Trust is recorded by real path. A folder that is not there has no project settings.
+        let cwd = self.cwd.and_then(|cwd| host.expand(&cwd, &host.cwd).canonicalize().ok());
+        Ok(Config::inspect(host, cwd.as_deref(), &Overrides::default())?.report(self.include_layers))
+    }
+}
+
+impl Serve for ConfigValueWriteParams {
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        let Self { edit, file_path, expected_version } = self;
+        ConfigBatchWriteParams { edits: vec![edit], file_path, expected_version }.serve(call).await
+    }
+}
+
+impl Serve for ConfigBatchWriteParams {
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        let harness = call.harness().clone();
+        let written = tokio::task::spawn_blocking(move || write_user_config(harness.host(), &self));
+        Ok(written.await.map_err(io::Error::other)??)
+    }
+}
+
+impl Serve for ConfigRequirementsReadParams {
+    async fn serve(self, _: &mut Call) -> Served<Self> {
+        Ok(ConfigRequirementsReadResponse { requirements: () })
+    }
+}
+
+impl Serve for PermissionProfileListParams {
+    async fn serve(self, _: &mut Call) -> Served<Self> {
+        let profiles = PERMISSION_PROFILES.map(|(id, description)| PermissionProfileSummary {
+            id: id.into(),
+            description: Some(description.into()),
+            allowed: true,
+        });
+        page(profiles.into(), self.cursor, self.limit)
+    }
+}
+
+impl Serve for ExperimentalFeatureListParams {
+    const ONLY_READS: bool = true;
+
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        let harness = call.harness();
+        let (cwd, overrides) = match self.thread_id {
+            Some(id) => {
+                let settings = harness.store().get(id).await.map_err(Error::from)?.settings;
+                (Some(settings.cwd), settings.config.into())
+            }
+            None => (None, Overrides::default()),
+        };
+        let features = Config::inspect(harness.host(), cwd.as_deref(), &overrides)?.keys.features;
+        // Hooks are not listed: their key only says whether to go on without them.
+        let shell = ExperimentalFeature {
+            name: "shell_tool".into(),
+            description: Some("The model can run commands".into()),
+            stage: FeatureStage::Stable,
+            enabled: features.shell_tool != Some(false),
+            default_enabled: true,
+        };
+        page(vec![shell], self.cursor, self.limit)
+    }
+}
+
+/// A page of a fixed list. The cursor is an index.
+fn page<T>(all: Vec<T>, cursor: Option<String>, limit: Option<u32>) -> Result<Page<T>, Failure> {
+    let start = cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>().map_err(|_| invalid("invalid cursor")))?;
+    let size = limit.map_or(all.len(), |limit| limit.max(1) as usize);
+    let next_cursor = start.checked_add(size).filter(|&next| next < all.len()).map(|next| next.to_string());
+    Ok(Page { next_cursor, ..Page::whole(all.into_iter().skip(start).take(size).collect()) })
+}

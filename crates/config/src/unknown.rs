@@ -1,0 +1,98 @@
+//! Keys that set nothing: the user's slips, which get a warning, and Codex's own, which get none.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use crate::{Config, Keys};
+
+/// By table, the keys that Codex reads and Latigo has no use for. A final `*` stands for any ending.
+const CODEX_KEYS: [(&str, &str); 4] = [
+    (
+        "",
+        "agents allow_login_shell allow_symlinked_codex_home analytics approvals_reviewer apps apps_* audio \
+         auto_review background_terminal_max_timeout base_instructions browser_use chatgpt_base_url \
+         check_for_update_on_startup cli_auth_credentials_store cloud code_mode computer_use daybreak desktop \
+         disable_paste_burst disable_response_storage experimental_* feedback file_opener ghost_snapshot goals \
+         hide_agent_reasoning history include_* instructions js_repl_* log_dir marketplaces mcp_* memories \
+         model_auto_compact_token_limit_scope model_catalog_json model_instructions_file \
+         model_post_turn_compact_threshold_percent model_supports_reasoning_summaries model_verbosity notice notify \
+         orchestrator otel permissions personality plan_mode_reasoning_effort plugins \
+         preferred_auth_method project_root_markers projects realtime responses responses_api_metadata review_model \
+         rollout_trace service_tier show_raw_agent_reasoning skills sqlite_home suppress_unstable_features_warning \
+         thread_unload_delay_secs tool_output_token_limit tool_suggest tools tools_* tui windows windows_*",
+    ),
+    ("model_providers.*", "env_key_instructions supports_* websocket_*"),
+    ("shell_environment_policy", "experimental_use_profile"),
+    ("approval_policy*", "skill_approval"),
+];
+
+/// How alike two names must be for one to be taken as a slip for the other.
+const LIKENESS: f64 = 0.8;
+
+static SCHEMA: LazyLock<Value> = LazyLock::new(Keys::schema);
+
+impl Config {
+    /// A warning for each key in the files or on the command line that neither Latigo nor Codex knows.
+    pub fn unknown_keys(&self) -> Vec<String> {
+        let ignored = self.layers.iter().flat_map(|layer| layer.ignored.iter().map(move |key| (layer, key)));
+        let warnings = ignored.filter_map(|(layer, key)| {
+            let hint = hint(without_profile(key))?;
+            Some(format!("{}: the key `{}` is unknown and has no effect{hint}", layer.place_of(key), key.join(".")))
+        });
+        warnings.collect()
+    }
+
+    /// The top-level keys that are set, and that only Codex acts on.
+    pub fn codex_only_keys(&self) -> impl Iterator<Item = &str> {
+        let ignored = self.layers.iter().flat_map(|layer| &layer.ignored);
+        ignored.filter(|key| key.len() == 1 && is_codex_key(&[], &key[0])).map(|key| key[0].as_str())
+    }
+}
+
+fn without_profile(key: &[String]) -> &[String] {
+    if key.len() > 2 && key[0] == "profiles" { &key[2..] } else { key }
+}
+
+/// What to add to the warning about `key`, or `None` if it deserves no warning.
+fn hint(key: &[String]) -> Option<String> {
+    let (name, table) = key.split_last()?;
+    if is_codex_key(table, name) {
+        return None;
+    }
+    if !table.is_empty() && SCHEMA["properties"].get(name).is_some() {
+        return Some("; to set it, move it above the first [table]".into());
+    }
+    let likeness = |known: &&String| strsim::normalized_damerau_levenshtein(known, name);
+    let nearest = schema_of(table).into_iter().flat_map(names_in).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match nearest.filter(|known| likeness(known) >= LIKENESS) {
+        Some(known) => Some(format!("; did you mean `{known}`?")),
+        // Codex has hundreds of features, and more in every release.
+        None if table == ["features"] => None,
+        None => Some(String::new()),
+    }
+}
+
+fn is_codex_key(table: &[String], name: &str) -> bool {
+    let matches = |pattern: &str, text: &str| match pattern.strip_suffix('*') {
+        Some(start) => text.starts_with(start),
+        None => pattern == text,
+    };
+    let table = table.join(".");
+    let mut lists = CODEX_KEYS.iter().filter(|(pattern, _)| matches(pattern, &table));
+    lists.any(|(_, names)| names.split(' ').any(|pattern| matches(pattern, name)))
+}
+
+fn schema_of(table: &[String]) -> Option<&'static Value> {
+    table.iter().try_fold(&*SCHEMA, |schema, name| {
+        let inner = schema["properties"].get(name).or(schema.get("additionalProperties"))?;
+        match [inner, &inner["allOf"][0], &inner["anyOf"][0]].into_iter().find_map(|form| form["$ref"].as_str()) {
+            Some(reference) => SCHEMA.pointer(reference.trim_start_matches('#')),
+            None => Some(inner),
+        }
+    })
+}
+
+fn names_in(schema: &Value) -> impl Iterator<Item = &String> {
+    schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys())
+}
