@@ -2,6 +2,7 @@
 
 mod demo;
 mod doctor;
+mod import;
 mod login;
 mod sandbox;
 mod threads;
@@ -37,6 +38,7 @@ enum Command {
     Trust(trust::Args),
     Login(login::Args),
     Logout(login::LogoutArgs),
+    Import(import::Args),
     Doctor(doctor::Args),
 }
 
@@ -56,6 +58,7 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Trust(args) => args.run(&host),
         Command::Login(args) => args.run(host).await,
         Command::Logout(args) => args.run(host).await,
+        Command::Import(args) => args.run(host).await,
         Command::Doctor(args) => args.run(host).await,
     }
 }

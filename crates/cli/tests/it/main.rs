@@ -8,6 +8,7 @@ mod config;
 mod control;
 mod crashes;
 mod doors;
+mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod machine;
