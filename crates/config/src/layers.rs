@@ -38,7 +38,7 @@ impl Config {
         Ok(config)
     }
 
-    /// The keys as they stand, enforceable or not. With no `cwd`, no project has a say.
+    /// The keys as they stand, enforceable or not, without the user's rules. With no `cwd`, no project has a say.
     pub fn inspect(host: &Host, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self, ConfigError> {
         Self::above(user_layer(host, read_text(&host.config_file())?)?, host, cwd, overrides)
     }

@@ -20,6 +20,7 @@ mod error;
 mod event;
 mod harness;
 mod history;
+mod inspect;
 mod journal;
 mod providers;
 mod settings;

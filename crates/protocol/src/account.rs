@@ -3,7 +3,7 @@
 use std::fmt;
 
 use macro_rules_attribute::apply;
-use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use serde::{Deserialize, Serialize};
 
 use crate::scalar::or_default;
 
@@ -48,7 +48,7 @@ pub enum PlanType {
 
 impl From<&str> for PlanType {
     fn from(name: &str) -> Self {
-        Self::deserialize(name.into_deserializer()).unwrap_or_else(|_: serde::de::value::Error| Self::Unknown)
+        Self::deserialize(serde_json::Value::from(name)).unwrap_or_default()
     }
 }
 

@@ -2,10 +2,7 @@
 
 use std::io;
 
-use latigo_core::{
-    Error,
-    config::{Config, ConfigError, Overrides, write_user_config},
-};
+use latigo_core::config::{Config, ConfigError, Overrides, write_user_config};
 use latigo_protocol::{jsonrpc::RpcError, *};
 
 use super::{Call, Failure, Serve, Served, invalid};
@@ -67,15 +64,7 @@ impl Serve for ExperimentalFeatureListParams {
     const ONLY_READS: bool = true;
 
     async fn serve(self, call: &mut Call) -> Served<Self> {
-        let harness = call.harness();
-        let (cwd, overrides) = match self.thread_id {
-            Some(id) => {
-                let settings = harness.store().get(id).await.map_err(Error::from)?.settings;
-                (Some(settings.cwd), settings.config.into())
-            }
-            None => (None, Overrides::default()),
-        };
-        let features = Config::inspect(harness.host(), cwd.as_deref(), &overrides)?.keys.features;
+        let features = call.harness().keys_for(self.thread_id).await?.features;
         // Hooks are not listed: their key only says whether to go on without them.
         let shell = ExperimentalFeature {
             name: "shell_tool".into(),

@@ -225,7 +225,7 @@ fn the_listed_profiles_and_features_are_those_that_work() {
     let started = client.call("thread/start", json!({ "permissions": first["data"][1]["id"] }));
     assert_eq!(started["sandbox"]["type"], "workspaceWrite");
 
-    let thread = client.thread(json!({ "config": { "features.shell_tool": false } }));
+    let thread = client.thread(json!({ "ephemeral": true, "config": { "features.shell_tool": false } }));
     assert_eq!(client.call("experimentalFeature/list", json!({}))["data"][0]["enabled"], true);
     assert_eq!(client.call("experimentalFeature/list", json!({ "threadId": thread }))["data"][0]["enabled"], false);
     assert_eq!(client.call("configRequirements/read", Value::Null), json!({ "requirements": null }));
