@@ -44,7 +44,12 @@ impl Agent {
         let kept = self.kept(&context);
         if !can_shrink(&context, &kept) {
             return Err(match self.request_start {
-                Some(_) => Error::ContextExhausted("only the request and the instructions are left".into()).into(),
+                Some(_) => {
+                    let window =
+                        self.setup.context_window().map(|tokens| format!(", and the window is {tokens} tokens"));
+                    let left = "only the request and the instructions are left";
+                    Error::ContextExhausted(format!("{left}{}", window.unwrap_or_default())).into()
+                }
                 None => Error::Invalid("there is nothing to compact yet").into(),
             });
         }
