@@ -11,14 +11,18 @@ use std::{
 };
 
 use latigo_core::Harness;
-use tokio::{runtime::Handle, sync::oneshot, time::timeout};
+use tokio::{
+    runtime::Handle,
+    sync::oneshot,
+    time::{Instant, timeout_at},
+};
 
 use crate::{connection::Connection, framing::Lines, outbox::Outbox};
 
-// Together these keep the promise to be gone within two seconds of the end of input.
-const TIME_TO_ANSWER: Duration = Duration::from_millis(900);
-const TIME_TO_STOP: Duration = Duration::from_millis(500);
-const TIME_TO_FLUSH: Duration = Duration::from_millis(200);
+// Deadlines from the end of input. They keep the promise to be gone within two seconds.
+const ANSWERED_BY: Duration = Duration::from_millis(900);
+const STOPPED_BY: Duration = Duration::from_millis(1400);
+const FLUSHED_BY: Duration = Duration::from_millis(1700);
 
 pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
     let stop_signal = latigo_launch::stop_signal()?;
@@ -35,17 +39,18 @@ pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
         }
     })?;
 
-    let mut code = ExitCode::SUCCESS;
-    tokio::select! {
-        _ = input_ended => drop(timeout(TIME_TO_ANSWER, connection.answered()).await),
-        _ = &mut output_ended => {}
-        signalled = stop_signal => code = signalled,
-    }
+    let (code, time_to_answer) = tokio::select! {
+        _ = input_ended => (ExitCode::SUCCESS, ANSWERED_BY),
+        _ = &mut output_ended => (ExitCode::SUCCESS, Duration::ZERO),
+        code = stop_signal => (code, Duration::ZERO),
+    };
+    let ended = Instant::now();
+    timeout_at(ended + time_to_answer, connection.answered()).await.ok();
     connection.end_commands();
-    timeout(TIME_TO_STOP, futures::future::join(harness.shut_down(), connection.answered())).await.ok();
+    timeout_at(ended + STOPPED_BY, futures::future::join(harness.shut_down(), connection.answered())).await.ok();
     outbox.close();
-    if !output_ended.is_terminated() {
-        timeout(TIME_TO_FLUSH, output_ended).await.ok();
+    if !output_ended.is_terminated() && timeout_at(ended + FLUSHED_BY, output_ended).await.is_err() {
+        return Err(io::Error::other("the client did not read all of the output before the server had to stop"));
     }
     Ok(code)
 }

@@ -21,6 +21,9 @@ use crate::{Error, Harness, ThreadOptions, settings::Chosen};
 const UNATTENDED: [(&str, &str); 4] =
     [("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_TERMINAL_PROMPT", "0"), ("NO_COLOR", "1")];
 
+/// These tools refuse to work when their usual cache, in the user's home, is read-only.
+const BUILD_CACHES: [&str; 5] = ["CCACHE_DIR", "GOCACHE", "SCCACHE_DIR", "UV_CACHE_DIR", "ZIG_GLOBAL_CACHE_DIR"];
+
 #[derive(Debug)]
 pub struct Workspace {
     pub cwd: PathBuf,
@@ -42,8 +45,7 @@ impl Harness {
     fn helper_folder(&self) -> Option<&Path> {
         let make = || {
             let program = self.host().patch_program.as_ref()?;
-            let name = blake3::hash(program.as_os_str().as_encoded_bytes()).to_hex();
-            let folder = self.host().state_dir().join("bin").join(&name[..16]);
+            let folder = folder_for(self.host(), "bin", program);
             let link = |name| match symlink(program, folder.join(name)) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
                 outcome => outcome,
@@ -70,6 +72,14 @@ impl Workspace {
         }
         let confinement = wishes(host, settings, keys).map(|mut wishes| {
             wishes.readable.extend(helpers.map(Into::into).into_iter().chain(host.patch_program.clone()));
+            if let Some(cache) = build_cache(host, settings) {
+                let unset = |name: &&str| host.variable(name).is_none();
+                let npm = wishes.network.then_some("npm_config_cache");
+                for name in BUILD_CACHES.into_iter().chain(npm).filter(unset) {
+                    variables.entry(name.into()).or_insert(cache.join(name.to_lowercase()).into());
+                }
+                wishes.temporary.push(cache);
+            }
             for grant in grants {
                 wishes.writable.extend(grant.file_system.write.iter().cloned());
                 wishes.readable.extend(grant.file_system.read.iter().cloned());
@@ -111,6 +121,18 @@ impl Workspace {
     pub(crate) fn search_path(&self) -> Option<&str> {
         self.variables.get(OsStr::new("PATH"))?.to_str()
     }
+}
+
+/// A folder for build caches. Each workspace has its own, so that one project cannot poison another's.
+fn build_cache(host: &Host, settings: &Settings) -> Option<PathBuf> {
+    let SandboxPolicy::WorkspaceWrite(_) = settings.sandbox_policy else { return None };
+    let folder = folder_for(host, "cache", &settings.cwd);
+    fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).ok()
+}
+
+/// A folder of Latigo's own that belongs to one path.
+fn folder_for(host: &Host, kind: &str, path: &Path) -> PathBuf {
+    host.state_dir().join(kind).join(&blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..16])
 }
 
 fn wishes(host: &Host, settings: &Settings, keys: &Keys) -> Option<Wishes> {

@@ -35,7 +35,7 @@ pub(crate) async fn prompt(job: &mut Job) -> Result<Prompt, ExecError> {
     }
     let images = job.images.drain(..).map(|path| UserInput::LocalImage { path });
     let input = [UserInput::text(text)].into_iter().chain(images).collect();
-    Ok(Prompt { input, client_id: None, output_schema: job.output_schema.as_deref().map(read_schema).transpose()? })
+    Ok(Prompt { input, output_schema: job.output_schema.as_deref().map(read_schema).transpose()?, ..Prompt::default() })
 }
 
 /// With `patience`, a pipe that has said nothing by then counts as empty.

@@ -10,16 +10,19 @@ use super::{Call, Serve, Served};
 impl Serve for TurnStartParams {
     async fn serve(self, call: &mut Call) -> Served<Self> {
         let thread = call.thread(self.thread_id).await?;
-        thread.update_settings(self.overrides).await?;
-        let prompt =
-            Prompt { input: self.input, client_id: self.client_user_message_id, output_schema: self.output_schema };
+        let prompt = Prompt {
+            input: self.input,
+            client_id: self.client_user_message_id,
+            output_schema: self.output_schema,
+            settings: self.overrides,
+        };
         Ok(TurnStartResponse { turn: thread.submit(prompt).await? })
     }
 }
 
 impl Serve for TurnSteerParams {
     async fn serve(self, call: &mut Call) -> Served<Self> {
-        let prompt = Prompt { input: self.input, client_id: self.client_user_message_id, output_schema: None };
+        let prompt = Prompt { input: self.input, client_id: self.client_user_message_id, ..Prompt::default() };
         call.thread(self.thread_id).await?.steer(&self.expected_turn_id, prompt)?;
         Ok(TurnSteerResponse { turn_id: self.expected_turn_id })
     }

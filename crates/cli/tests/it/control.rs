@@ -118,3 +118,19 @@ fn a_narrower_sandbox_applies_from_the_next_step() {
     client.finish(&turn);
     assert!(!world.exists("second"));
 }
+
+#[test]
+fn a_narrower_sandbox_covers_the_calls_of_a_reply_that_is_already_under_way() {
+    let world = world();
+    let go = world.path("go");
+    world.model.otherwise(move |request| {
+        wait_until("the settings have changed", || go.exists());
+        if request.outputs().is_empty() { shell("touch made").into() } else { say("done").into() }
+    });
+    let (mut client, thread, turn) = started(&world, json!({}));
+    wait_until("the model is asked", || !world.model.requests().is_empty());
+    client.call("thread/settings/update", json!({ "threadId": thread, "sandboxPolicy": { "type": "readOnly" } }));
+    world.write("go", "");
+    client.finish(&turn);
+    assert!(!world.exists("made") && world.model.last_request().text.contains("read files but not write"));
+}

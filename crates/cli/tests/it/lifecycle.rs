@@ -295,3 +295,21 @@ fn many_runs_can_start_at_once_on_a_new_home() {
     std::thread::scope(|scope| (0..16).for_each(|_| drop(scope.spawn(|| world.run(&["exec", "task"]).ok()))));
     assert_eq!(world.run(&["threads", "list"]).ok().lines().count(), 16);
 }
+
+#[test]
+fn settings_are_the_threads_own_whichever_process_changed_them_and_a_refused_turn_changes_none() {
+    let world = world();
+    let (mut first, mut second) = (world.connect(), world.connect());
+    let thread = first.thread(json!({ "sandbox": "danger-full-access" }));
+    second.call("thread/resume", json!({ "threadId": thread, "sandbox": "read-only" }));
+    world.model.then(shell("touch refused")).then(Reply::Stall(String::new()));
+    first.begin(&thread, "go");
+    assert_eq!(first.next("thread/settings/updated")["threadSettings"]["sandboxPolicy"]["type"], "readOnly");
+    wait_until("the command has been tried", || world.model.requests().len() == 2);
+
+    let widening = |text| json!({ "threadId": thread, "sandboxPolicy": { "type": "dangerFullAccess" }, "input": [{ "type": "text", "text": text }] });
+    assert!(second.refusal("turn/start", widening("now")).contains("active writer"));
+    assert!(first.refusal("turn/start", widening(" ")).contains("empty"));
+    assert_eq!(world.connect().call("thread/resume", json!({ "threadId": thread }))["sandbox"]["type"], "readOnly");
+    assert!(!world.exists("refused"));
+}

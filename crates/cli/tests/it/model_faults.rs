@@ -115,3 +115,18 @@ fn summaries_are_left_out_once_the_service_refuses_them() {
         world.model.requests().iter().map(|request| request.body["reasoning"]["summary"] == "auto").collect();
     assert_eq!(asked, [true, false, false]);
 }
+
+#[test]
+fn an_entry_that_the_service_refuses_for_any_other_reason_is_summarised_away() {
+    let world = world();
+    world.model.otherwise(|request| match request.text.contains("POISON") && request.body.get("tools").is_some() {
+        true => refuse(400, "string_above_max_length", "Invalid 'input[2].output': string too long."),
+        false => say("fine").into(),
+    });
+    let mut client = world.connect();
+    let thread = client.thread(json!({}));
+    assert!(client.turn(&thread, "POISON")["error"]["message"].as_str().unwrap().contains("string too long"));
+    assert_eq!(client.turn(&thread, "something else")["status"], "completed");
+    world.model.then(shell("echo POI''SON"));
+    assert_eq!(client.turn(&thread, "run it")["status"], "completed");
+}

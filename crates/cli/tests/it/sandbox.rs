@@ -370,3 +370,52 @@ fn with_no_mechanism_at_all_nothing_runs_unless_the_policy_is_external() {
         assert!(world.exists("ran"));
     });
 }
+
+#[test]
+fn a_repository_that_is_tracked_inside_the_workspace_is_protected_too() {
+    if !has_program("git") {
+        return;
+    }
+    for (format, index_version) in [("sha1", 2), ("sha1", 4), ("sha256", 3)] {
+        let world = world();
+        let init = format!("git init -q --object-format={format}");
+        let nest = format!("{init} lib/sub && git -C lib/sub commit -q --allow-empty -m first && touch lib/a lib/z");
+        git(
+            &world,
+            &format!(
+                "rm -r .git && {init} && {nest} && git add -N lib/a && git add lib/sub lib/z && git update-index --index-version {index_version}"
+            ),
+        );
+        let attempt = "touch lib/sub/file; git -C lib/sub config core.fsmonitor x";
+        assert_ne!(world.run(&["sandbox", "--full-auto", "--", "sh", "-c", attempt]).code, Some(0));
+        assert!(world.exists("lib/sub/file"));
+    }
+}
+
+#[test]
+fn a_commondir_that_is_planted_in_an_open_git_folder_is_taken_out_of_gits_way() {
+    let world = world();
+    world.configure("sandbox.allow_commit = true");
+    world
+        .model
+        .then(shell("echo ../mine > .git/commondir"))
+        .then(shell("(until [ -e go ]; do sleep 0.02; done; echo ../mine > .git/commondir) &"));
+    let (mut client, thread) = world.play(json!({}));
+    assert!(!world.exists(".git/commondir") && client.seen("turn/completed")[0]["turn"]["status"] == "failed");
+
+    assert_eq!(client.turn(&thread, "again")["status"], "completed");
+    world.write("go", "");
+    wait_until("it is planted between turns", || world.exists(".git/commondir"));
+    assert!(client.turn(&thread, "again")["status"] == "failed" && !world.exists(".git/commondir"));
+}
+
+#[test]
+fn build_caches_have_a_writable_place_that_lasts_and_belongs_to_one_workspace() {
+    Machine::each(|machine| {
+        let world = world();
+        world.write("sub/keep", "");
+        machine.run(&world, &[], "mkdir -p $GOCACHE && touch $GOCACHE/x").ok();
+        machine.run(&world, &[], "test -e $GOCACHE/x").ok();
+        machine.run(&world, &["-C", "sub"], "test ! -e $GOCACHE/x").ok();
+    });
+}

@@ -191,3 +191,29 @@ fn apply_patch_works_alone_in_a_script_and_among_other_commands() {
     assert_eq!(client.items("fileChange")[0]["changes"][0]["path"], json!(world.path("d/alone")));
     assert!(world.model.last_output().contains("apply_patch tool"));
 }
+
+#[test]
+fn a_terminal_from_a_wider_sandbox_cannot_be_typed_into_unasked() {
+    let world = world();
+    world.model.then(briefly("sh", true)).then(say("waiting"));
+    type_once(&world, "touch typed; exit\n");
+    let (mut client, thread) = world.play(json!({}));
+    client.call("thread/settings/update", json!({ "threadId": thread, "sandboxPolicy": { "type": "readOnly" } }));
+    client.turn(&thread, "go on");
+    assert!(world.model.last_output().contains("not sent") && !world.exists("typed"));
+}
+
+#[test]
+fn a_command_that_fails_between_turns_is_shown_as_failed_when_the_model_comes_back_to_it() {
+    let world = world();
+    world.model.then(briefly("until [ -e go ]; do sleep 0.02; done; echo FAILED; exit 3", false)).then(say("waiting"));
+    type_once(&world, "");
+    let (mut client, thread) = world.play(json!({}));
+    world.write("go", "");
+    wait_until("it exits", || {
+        client.call("thread/backgroundTerminals/list", json!({ "threadId": thread }))["data"] == json!([])
+    });
+    client.turn(&thread, "how did it go?");
+    let last = client.items("commandExecution").pop().unwrap();
+    assert_eq!(json!([last["status"], last["exitCode"], last["aggregatedOutput"]]), json!(["failed", 3, "FAILED\n"]));
+}

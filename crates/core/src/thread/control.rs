@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use latigo_model::parse_input_item;
-use latigo_protocol::{ItemsView, ServerNotification, ThreadNotification, Turn, TurnId, TurnNotification};
+use latigo_protocol::{
+    ItemsView, ServerNotification, SettingsOverrides, ThreadNotification, Turn, TurnId, TurnNotification,
+};
 use latigo_store::{Record, StoreError, Then};
 use serde_json::Value;
 use tokio::sync::MutexGuard;
 
-use super::{Active, Cut, Incoming, Prompt, State, Thread};
+use super::{Active, Cut, Incoming, Prompt, Thread};
 use crate::{
     Error, joined,
     journal::{Found, Journal},
@@ -29,8 +31,10 @@ enum Work {
 impl Thread {
     /// Starts a turn, or steers the one that is running. Subscribers hear how it goes.
     pub async fn submit(&self, prompt: Prompt) -> Result<Turn, Error> {
-        let message = Incoming::from_user(prompt.input, prompt.client_id, &self.chosen().settings.cwd)?;
-        self.dispatch(Work::Message(message), Plan { output_schema: prompt.output_schema, compact_first: false }).await
+        let cwd = self.chosen().settings.cwd.join(prompt.settings.cwd.clone().unwrap_or_default());
+        let message = Work::Message(Incoming::from_user(prompt.input, prompt.client_id, &cwd)?);
+        self.dispatch(message, Plan { output_schema: prompt.output_schema, compact_first: false }, prompt.settings)
+            .await
     }
 
     /// Adds a message to the turn `expected`, which the model sees in its next request.
@@ -54,7 +58,8 @@ impl Thread {
 
     /// Starts a turn that replaces the model's context with a summary. The timeline keeps everything.
     pub async fn compact(&self) -> Result<Turn, Error> {
-        self.dispatch(Work::Compact, Plan { output_schema: None, compact_first: true }).await
+        self.dispatch(Work::Compact, Plan { output_schema: None, compact_first: true }, SettingsOverrides::default())
+            .await
     }
 
     /// Runs a command of the user's own, outside the sandbox. The model is shown what came of it.
@@ -62,7 +67,8 @@ impl Thread {
         if command.trim().is_empty() {
             return Err(Error::Invalid("the command is empty"));
         }
-        self.dispatch(Work::Shell { command, timeout: timeout.unwrap_or(USER_SHELL_TIMEOUT) }, Plan::default()).await
+        let work = Work::Shell { command, timeout: timeout.unwrap_or(USER_SHELL_TIMEOUT) };
+        self.dispatch(work, Plan::default(), SettingsOverrides::default()).await
     }
 
     /// Adds items in the Responses format to what the model sees, without starting a turn.
@@ -105,41 +111,51 @@ impl Thread {
         .await
     }
 
-    async fn dispatch(&self, work: Work, plan: Plan) -> Result<Turn, Error> {
+    async fn dispatch(&self, work: Work, plan: Plan, changes: SettingsOverrides) -> Result<Turn, Error> {
         self.uncancellable(async move |thread| {
             let mut journal = thread.journal_between_endings().await?;
-            if let Some(active) = thread.0.state.lock().active.as_mut() {
+            let running = thread.0.state.lock().active.as_ref().map(|active| active.turn.clone());
+            if let Some(turn) = running {
                 if let Work::Compact = work {
-                    return Err(Error::TurnRunning(active.turn.id.clone()));
+                    return Err(Error::TurnRunning(turn.id));
                 }
-                return Ok(thread.hand_over(work, active));
+                thread.update_settings(changes).await?;
+                if let Some(active) = &mut thread.0.state.lock().active {
+                    thread.hand_over(work, active);
+                }
+                return Ok(turn);
             }
             if journal.claim().await? == Found::Changed {
                 *thread.0.context.lock().await = None;
             }
             let (id, at_ms) = (TurnId::generate(), now_ms());
-            if let Err(error) = journal.append(&[Record::TurnStarted { id: id.clone(), at_ms }], Then::Hold).await {
-                return Err(journal.give_up(error).await.into());
+            let recorded = async {
+                thread.update_settings(changes).await?;
+                Ok(journal.append(&[Record::TurnStarted { id: id.clone(), at_ms }], Then::Hold).await?)
+            };
+            if let Err(error) = recorded.await {
+                return Err(journal.give_up(error).await);
             }
-            let mut state = thread.0.state.lock();
-            let (turn, recorder) = thread.begin(&mut state, Turn::started(id, at_ms, ItemsView::NotLoaded), work);
-            tokio::spawn(turn::run(recorder, plan, at_ms));
+            let turn = Turn::started(id, at_ms, ItemsView::NotLoaded);
+            tokio::spawn(turn::run(thread.begin(turn.clone(), work), plan, at_ms));
             Ok(turn)
         })
         .await
     }
 
-    fn begin(&self, state: &mut State, turn: Turn, work: Work) -> (Turn, Recorder) {
+    fn begin(&self, turn: Turn, work: Work) -> Recorder {
         let started = ServerNotification::TurnStarted(TurnNotification { thread_id: self.id(), turn: turn.clone() });
+        let mut state = self.0.state.lock();
         state.cancel_rest();
         let active = state.active.insert(Active::new(turn));
-        let begun = (self.hand_over(work, active), Recorder::new(self, active));
+        self.hand_over(work, active);
+        let recorder = Recorder::new(self, active);
         state.notify_status();
         state.notify(started);
-        begun
+        recorder
     }
 
-    fn hand_over(&self, work: Work, active: &mut Active) -> Turn {
+    fn hand_over(&self, work: Work, active: &mut Active) {
         match work {
             Work::Message(message) => active.inbox.push(message),
             Work::Shell { command, timeout } => {
@@ -147,7 +163,6 @@ impl Thread {
             }
             Work::Compact => {}
         }
-        active.turn.clone()
     }
 
     /// The journal, at a moment when no turn is running or the one that is still takes input. A turn needs the

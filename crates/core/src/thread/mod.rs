@@ -28,7 +28,7 @@ pub(crate) use self::{
 };
 pub use self::{prompt::Prompt, running::RunningTurn};
 use crate::{
-    Error, Event, Harness, Listener, briefing::Briefing, context::Context, history::add_open_items, journal::Journal,
+    Error, Harness, Listener, briefing::Briefing, context::Context, history::add_open_items, journal::Journal,
     settings::Chosen,
 };
 
@@ -209,19 +209,20 @@ impl Thread {
         self.0.session.terminate(process_id).await
     }
 
+    /// The change starts from the settings as they are stored, since another process may have changed those.
     pub(crate) async fn change_settings(
         &self,
         change: impl FnOnce(Chosen) -> Result<Chosen, Error>,
     ) -> Result<(), Error> {
-        let old = self.chosen();
-        let new = change(old.clone())?;
-        if new.settings != old.settings {
+        let (stored, ours) = (self.0.store.get(self.id()).await?.settings, self.chosen());
+        let new = change(if stored == ours.settings { ours } else { stored.clone().into() })?;
+        if new.settings != stored {
             self.0.store.update(self.id(), Change::Settings(Box::new(new.settings.clone()))).await?;
         }
         let mut state = self.0.state.lock();
-        if new.to_wire() != old.to_wire() {
+        if new.to_wire() != state.chosen.to_wire() {
             let changed = ThreadSettingsUpdatedNotification { thread_id: self.id(), thread_settings: new.to_wire() };
-            state.emit(&Event::Notification(ServerNotification::ThreadSettingsUpdated(changed)));
+            state.notify(ServerNotification::ThreadSettingsUpdated(changed));
         }
         state.chosen = new;
         Ok(())

@@ -5,17 +5,20 @@ use std::{
     path::PathBuf,
     sync::{
         Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
 use latigo_protocol::{BackgroundTerminal, CommandExecution, Permissions};
-use latigo_sandbox::Sandbox;
+use latigo_sandbox::{Confinement, Sandbox};
 use latigo_tools::terminal::{SpillFolder, Terminal};
 use parking_lot::Mutex;
 
-use crate::{now_ms, tools::Approved};
+use crate::{
+    now_ms,
+    tools::{Approved, Guard},
+};
 
 const MAX_TERMINALS: usize = 64;
 /// Only a process that is stuck in the kernel takes this long to die.
@@ -28,6 +31,7 @@ pub(crate) struct Session {
     next_terminal: AtomicU32,
     pub(crate) approved: Mutex<HashSet<Approved>>,
     pub(crate) grants: Mutex<Vec<Permissions>>,
+    pub(crate) guard: Guard,
 }
 
 /// A command that the agent has started.
@@ -37,7 +41,9 @@ pub(crate) struct Background {
     /// Its item, as it started.
     pub(crate) item: CommandExecution,
     pub(crate) started: Instant,
-    pub(crate) is_confined: bool,
+    pub(crate) confinement: Option<Arc<Confinement>>,
+    /// Whether an item has told the client how it ended.
+    pub(crate) exit_is_shown: Arc<AtomicBool>,
 }
 
 impl Background {
@@ -57,6 +63,7 @@ impl Session {
             next_terminal: AtomicU32::new(1000 + (now_ms() % 80_000) as u32),
             approved: Mutex::default(),
             grants: Mutex::default(),
+            guard: Guard::default(),
         }
     }
 

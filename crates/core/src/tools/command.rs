@@ -118,15 +118,21 @@ pub(super) async fn start(
     command: latigo_sandbox::Command,
     confinement: Option<Arc<Confinement>>,
 ) -> Result<Background, SandboxError> {
-    let (session, started, is_confined) = (&recorder.thread.0.session, Instant::now(), confinement.is_some());
-    let child = session.sandbox().spawn(command, confinement).await?;
+    let (session, started) = (&recorder.thread.0.session, Instant::now());
+    let child = session.sandbox().spawn(command, confinement.clone()).await?;
     let (recorder, id) = (recorder.clone(), item.id.clone());
     let terminal = Terminal::new(
         child,
         Arc::clone(&session.spill),
         Box::new(move |text| recorder.stream(&id, Stream::Output, text)),
     );
-    Ok(Background { terminal: Arc::new(terminal), item: item.clone(), started, is_confined })
+    Ok(Background {
+        terminal: Arc::new(terminal),
+        item: item.clone(),
+        started,
+        confinement,
+        exit_is_shown: Arc::default(),
+    })
 }
 
 impl<'a> Attempt<'a> {
@@ -173,7 +179,9 @@ impl<'a> Attempt<'a> {
             _ if escalates || is_distrusted => (Ground::Sandbox, justification),
             _ => return Ok(is_confined),
         };
-        self.ask(ground, reason, is_confined).await.map(|()| is_confined)
+        let by_rule = reason.clone().map_or_else(String::new, |why| format!(": {why}"));
+        let explain = |why| if ground == Ground::Rule { format!("{why} (a rule applies{by_rule})") } else { why };
+        self.ask(ground, reason, is_confined).await.map(|()| is_confined).map_err(explain)
     }
 
     /// After the sandbox has made the command fail, some policies offer to run it again outside.
@@ -189,6 +197,8 @@ impl<'a> Attempt<'a> {
         let can_be_remembered = ground == Ground::Sandbox && self.is_understood;
         let proposal =
             can_be_remembered.then(|| self.agent.setup.rules.lock().proposal(&self.script, suggested)).flatten();
+        let caveat = "Allowing it for good would also let it run outside the sandbox.";
+        let reason = reason.or((is_confined && proposal.is_some()).then(|| caveat.into()));
         let mut available_decisions = vec![Decision::Accept];
         available_decisions.extend((ground == Ground::Sandbox).then_some(Decision::AcceptForSession));
         available_decisions.extend(
@@ -218,8 +228,8 @@ impl<'a> Attempt<'a> {
     async fn run(&self, session: u32, is_confined: bool) -> Result<Waited, SandboxError> {
         let confinement = self.workspace.confinement.clone().filter(|_| is_confined);
         match &confinement {
-            Some(confinement) => self.agent.guard.arm(confinement).await?,
-            None => self.agent.guard.excuse(),
+            Some(confinement) => self.agent.guard().arm(confinement).await?,
+            None => self.agent.guard().excuse(),
         }
         let stdio =
             if self.arguments.tty == Some(true) { Stdio::Terminal(TerminalSize::default()) } else { Stdio::Merged };

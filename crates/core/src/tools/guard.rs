@@ -12,19 +12,24 @@ use crate::{Error, blocking};
 
 #[derive(Default)]
 pub(crate) struct Guard {
-    /// Set before the turn's first confined command.
-    armed: Mutex<Option<(Arc<Confinement>, Arc<Tripwire>)>>,
+    /// Set before a turn's first confined command. It is kept after the turn, whose commands may live on.
+    armed: Mutex<Option<Armed>>,
     is_excused: AtomicBool,
+}
+
+struct Armed {
+    confinement: Arc<Confinement>,
+    tripwire: Arc<Tripwire>,
+    /// Whether it is from this turn. The user may have worked in the repository since an earlier one, so then only
+    /// what they would never do counts.
+    is_current: bool,
 }
 
 impl Guard {
     pub(super) async fn arm(&self, confinement: &Arc<Confinement>) -> Result<(), SandboxError> {
         let mut armed = self.armed.lock().await;
-        if !armed.as_ref().is_some_and(|(guarded, _)| Arc::ptr_eq(guarded, confinement)) {
-            let watched = Arc::clone(confinement);
-            let tripwire =
-                blocking(move || Level::detect().map(|level| Tripwire::set(&watched.rules(), level))).await?;
-            *armed = Some((Arc::clone(confinement), Arc::new(tripwire)));
+        if !armed.as_ref().is_some_and(|armed| Arc::ptr_eq(&armed.confinement, confinement)) {
+            *armed = Some(Armed::new(confinement, armed.take()).await?);
         }
         Ok(())
     }
@@ -34,15 +39,40 @@ impl Guard {
         self.is_excused.store(true, Relaxed);
     }
 
+    pub(crate) async fn begin_turn(&self) -> Result<(), Error> {
+        self.armed.lock().await.iter_mut().for_each(|armed| armed.is_current = false);
+        self.check().await
+    }
+
     pub(super) async fn check(&self) -> Result<(), Error> {
-        let is_excused = self.is_excused.swap(false, Relaxed);
-        let Some((confinement, tripwire)) = self.armed.lock().await.clone() else { return Ok(()) };
-        if is_excused {
-            *self.armed.lock().await = None;
-            // The level is known by now, and it is all that arming can fail on.
-            self.arm(&confinement).await.ok();
-            return Ok(());
+        let (is_excused, mut slot) = (self.is_excused.swap(false, Relaxed), self.armed.lock().await);
+        let Some(armed) = &*slot else { return Ok(()) };
+        let (tripwire, confinement) = (Arc::clone(&armed.tripwire), Arc::clone(&armed.confinement));
+        let changed = if armed.is_current && !is_excused {
+            blocking(move || tripwire.tripped()).await
+        } else {
+            tripwire.defuse()
+        };
+        if armed.is_current && is_excused {
+            *slot = Armed::new(&confinement, None).await.ok();
         }
-        blocking(move || tripwire.tripped()).await.map_or(Ok(()), |path| Err(Error::ProtectedPathChanged(path)))
+        changed.map_or(Ok(()), |path| Err(Error::ProtectedPathChanged(path)))
+    }
+}
+
+impl Armed {
+    async fn new(confinement: &Arc<Confinement>, replaced: Option<Self>) -> Result<Self, SandboxError> {
+        let watched = Arc::clone(confinement);
+        let tripwire = blocking(move || {
+            drop(replaced);
+            Level::detect().map(|level| Tripwire::set(&watched.rules(), level))
+        });
+        Ok(Self { confinement: Arc::clone(confinement), tripwire: Arc::new(tripwire.await?), is_current: true })
+    }
+}
+
+impl Drop for Armed {
+    fn drop(&mut self) {
+        self.tripwire.defuse();
     }
 }

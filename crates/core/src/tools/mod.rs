@@ -79,10 +79,10 @@ pub(crate) async fn run_all(agent: &Agent, calls: &[ToolCall]) -> Result<(), Sto
         // Once one call cannot be recorded, the others should stop too.
         let running = batch.iter().map(|call| run(agent, call).inspect_err(|_| agent.recorder.interruption.cancel()));
         join_all(running).await.into_iter().collect::<Result<(), _>>()?;
-        agent.guard.check().await?;
+        agent.guard().check().await?;
     }
     if calls.is_empty() {
-        agent.guard.check().await?;
+        agent.guard().check().await?;
     }
     let finished = background_items(&agent.recorder, |terminal| terminal.exit_code().is_some());
     if !finished.is_empty() {
@@ -132,6 +132,10 @@ async fn dispatch(agent: &Agent, call: &ToolCall) -> ToolResult {
 }
 
 impl Agent {
+    pub(crate) fn guard(&self) -> &Guard {
+        &self.recorder.thread.0.session.guard
+    }
+
     /// The workspace under the policy and every grant so far.
     fn workspace(&self) -> Arc<Workspace> {
         let make = || {

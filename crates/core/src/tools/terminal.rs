@@ -3,6 +3,7 @@
 use std::{
     fmt::Write,
     ops::RangeInclusive,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -10,7 +11,12 @@ use latigo_protocol::{
     ApprovalPolicy, CommandAction, CommandApprovalParams, CommandExecution, CommandSource, Decision, ItemId,
     ItemStatus, ServerNotification, ServerRequest, TerminalInteractionNotification, ThreadItem, context::ToolCall,
 };
-use latigo_tools::terminal::{Reading, Terminal};
+use latigo_sandbox::Confinement;
+use latigo_tools::{
+    rules::RuleDecision,
+    shell::Script,
+    terminal::{Reading, Terminal},
+};
 use serde::Deserialize;
 use tokio::time::timeout;
 
@@ -82,10 +88,12 @@ impl Wait<'_> {
         }
         let reading = command.terminal.read(max_tokens.map_or(DEFAULT_OUTPUT_TOKENS, |tokens| tokens as usize));
         let mut text = result_text(&reading, session, began.elapsed());
-        let was_denied = !was_interrupted && command.is_confined && agent.looks_denied(&reading);
-        if was_denied {
+        let looks_denied = !was_interrupted
+            && command.confinement.as_ref().is_some_and(|confinement| looks_denied(&reading, confinement));
+        if looks_denied {
             text += &agent.denial_advice();
         }
+        let was_denied = looks_denied && reading.exit_code.is_some_and(|code| code != 0);
         if was_interrupted {
             text += "\nThe user interrupted this command.";
         }
@@ -117,7 +125,9 @@ fn result_text(reading: &Reading, session: u32, waited: Duration) -> String {
 /// The command's item as it ends, if it is still open.
 pub(super) fn closed_item(recorder: &Recorder, command: &Background) -> Option<ThreadItem> {
     command.terminal.stop_streaming();
-    ended(recorder, &command.item.id, command.terminal.exit_code(), command.started)
+    let exit_code = command.terminal.exit_code();
+    ended(recorder, &command.item.id, exit_code, command.started)
+        .inspect(|_| command.exit_is_shown.store(exit_code.is_some(), Relaxed))
 }
 
 /// A command that is still running has not failed, so with no exit code its item counts as completed.
@@ -138,16 +148,17 @@ pub(crate) fn background_items(recorder: &Recorder, is_due: impl Fn(&Terminal) -
     due.filter_map(|command| closed_item(recorder, &command)).collect()
 }
 
-impl Agent {
-    fn looks_denied(&self, reading: &Reading) -> bool {
-        if reading.exit_code.unwrap_or(0) == 0 {
-            return false;
-        }
-        let has_network = self.workspace().confinement.as_ref().is_none_or(|confinement| confinement.has_network());
-        let (output, network) = (reading.text.to_lowercase(), if has_network { &[][..] } else { &NETWORK_DENIALS });
-        FILE_DENIALS.iter().chain(network).any(|sign| output.contains(sign))
+fn looks_denied(reading: &Reading, confinement: &Confinement) -> bool {
+    // A pipeline hides the failure of all but its last command, so the surest sign counts even after success.
+    if reading.exit_code.unwrap_or(0) == 0 {
+        return reading.text.contains(": Read-only file system");
     }
+    let (output, network) =
+        (reading.text.to_lowercase(), if confinement.has_network() { &[][..] } else { &NETWORK_DENIALS });
+    FILE_DENIALS.iter().chain(network).any(|sign| output.contains(sign))
+}
 
+impl Agent {
     fn denial_advice(&self) -> String {
         let cure = match self.may_ask(Ground::Sandbox) {
             true => "If the task needs it, run it again with sandbox_permissions set to require_escalated.",
@@ -181,14 +192,14 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
         ));
     }
     // The command's own item ended with the turn that started it, so coming back to it later is an item by itself.
-    let needs_item = is_running && recorder.open_item(&command.item.id).is_none();
+    let needs_item = !command.exit_is_shown.load(Relaxed) && recorder.open_item(&command.item.id).is_none();
     let mut item = command.item.clone();
     if needs_item {
         (item.id, item.source) = (call.id.clone(), CommandSource::UnifiedExecInteraction);
         recorder.start_durably(ThreadItem::CommandExecution(item.clone())).await?;
     }
-    if is_running && !command.is_confined {
-        agent.guard.excuse();
+    if is_running && command.confinement.is_none() {
+        agent.guard().excuse();
     }
     let (shortest, longest) = if chars.is_empty() { (5_000, 300_000) } else { (250, 30_000) };
     let time =
@@ -214,7 +225,12 @@ async fn type_into(
     chars: String,
 ) -> Result<(), String> {
     // Approval to start a shell or an interpreter is not approval of whatever is then typed into it.
-    let has_escaped = !command.is_confined && agent.workspace().confinement.is_some();
+    let is_within = |now: &Arc<Confinement>| command.confinement.as_ref().is_some_and(|then| then.is_within(now));
+    let has_escaped = !agent.workspace().confinement.as_ref().is_none_or(is_within);
+    let ruling = agent.setup.rules.lock().judge(&Script::parse(&chars));
+    if ruling.is_some_and(|ruling| ruling.decision == RuleDecision::Forbidden) {
+        return Err("a rule forbids it".into());
+    }
     if (has_escaped || agent.policy() == ApprovalPolicy::Untrusted) && !["", CTRL_C, CTRL_D].contains(&chars.as_str()) {
         ask_to_type(agent, session, item, &chars).await.map_err(|refusal| refusal.to_string())?;
     }

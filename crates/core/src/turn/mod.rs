@@ -79,6 +79,7 @@ async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
     // A turn that only runs the user's own command needs no model, and so no agent.
     let mut agent = None;
     let mut wake = || Agent::new(recorder.clone(), plan.output_schema.clone());
+    recorder.thread.0.session.guard.begin_turn().await?;
     if plan.compact_first {
         agent.insert(wake()?).compact().await?;
     }

@@ -2,12 +2,14 @@
 
 mod credentials;
 mod git;
+mod gitlinks;
 mod tripwire;
 
 use std::{
     collections::BTreeMap,
     fs, io,
     path::{Component, Path, PathBuf},
+    sync::OnceLock,
 };
 
 pub use self::tripwire::Tripwire;
@@ -44,7 +46,11 @@ pub struct Wishes {
 
 /// [`Wishes`] whose writable roots have been resolved once, so that no later symlink can move them.
 #[derive(Debug)]
-pub struct Confinement(Wishes);
+pub struct Confinement {
+    wishes: Wishes,
+    /// Found when first needed, since that reads the index of each repository.
+    nested_repositories: OnceLock<Vec<PathBuf>>,
+}
 
 /// A confinement as it applies to the files that exist now. A path gets the access of the deepest rule above it,
 /// and is readable if there is none.
@@ -65,29 +71,42 @@ impl Confinement {
         wishes.writable = resolve(&wishes.writable);
         wishes.temporary = resolve(&wishes.temporary);
         wishes.hidden.extend(credentials::stores(wishes.user_home.as_deref()));
-        Self(wishes)
+        Self { wishes, nested_repositories: OnceLock::new() }
     }
 
     /// The folders that can be written, temporary ones last.
     pub fn writable_roots(&self) -> impl Iterator<Item = &Path> {
-        self.0.writable.iter().chain(&self.0.temporary).map(PathBuf::as_path)
+        self.wishes.writable.iter().chain(&self.wishes.temporary).map(PathBuf::as_path)
     }
 
     pub fn has_network(&self) -> bool {
-        self.0.network
+        self.wishes.network
+    }
+
+    /// Whether a command under this confinement can do nothing that one under `other` could not.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.wishes, &other.wishes);
+        self.writable_roots().all(|root| other.writable_roots().any(|theirs| theirs == root))
+            && ours.readable.iter().all(|path| theirs.readable.contains(path))
+            && theirs.hidden.iter().all(|path| ours.hidden.contains(path))
+            && (theirs.network || !ours.network)
+            && (theirs.allow_commit || !ours.allow_commit)
     }
 
     pub fn rules(&self) -> Rules {
-        let Self(wishes) = self;
+        let wishes = &self.wishes;
         let paths = self.writable_roots().map(|root| (root.into(), Access::Write)).collect();
         let mut rules = Rules { paths, new_repositories: Vec::new(), network: wishes.network };
 
         let outside_repositories = wishes.writable.iter().filter(|root| git::enclosing(root).is_none());
         rules.new_repositories.extend(outside_repositories.map(|root| root.join(".git")));
         let repository = git::enclosing(&wishes.workspace);
-        for folder in self.writable_roots().chain(repository) {
-            let pointed_to = git::folders_pointed_to(folder);
-            for path in PROTECTED_NAMES.iter().map(|name| folder.join(name)).chain(pointed_to) {
+        let nested = self.nested_repositories.get_or_init(|| {
+            wishes.writable.iter().filter_map(|root| git::enclosing(root)).flat_map(gitlinks::under).collect()
+        });
+        let roots = self.writable_roots().chain(repository).map(|root| (root, &PROTECTED_NAMES[..]));
+        for (folder, names) in roots.chain(nested.iter().map(|root| (root.as_path(), &[".git"][..]))) {
+            for path in names.iter().map(|name| folder.join(name)).chain(git::folders_pointed_to(folder)) {
                 // Naming a protected folder as a root is how the user grants it.
                 let is_granted = |root: &PathBuf| *root == path || path.starts_with(root) && git::is_git_folder(root);
                 if !wishes.writable.iter().any(is_granted) {

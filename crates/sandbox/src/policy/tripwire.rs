@@ -6,6 +6,7 @@
 use std::{
     collections::BTreeMap,
     fs,
+    hash::{BuildHasher, RandomState},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -53,7 +54,27 @@ impl Tripwire {
     /// A protected path that has been made, changed or removed since the tripwire was set.
     pub fn tripped(&self) -> Option<PathBuf> {
         let now = self.stamps();
+        self.defuse();
         now.keys().chain(self.baseline.keys()).find(|path| now.get(*path) != self.baseline.get(*path)).cloned()
+    }
+
+    /// Renames a `commondir` file that has appeared in a git folder, and returns where it was. Git never adds one to
+    /// an existing folder, and would take its config and hooks from wherever the file points.
+    pub fn defuse(&self) -> Option<PathBuf> {
+        let candidates = self.watched.iter().flat_map(|path| [path.clone(), path.join("commondir")]);
+        let is_planted = |path: &PathBuf| {
+            path.ends_with("commondir")
+                && !self.baseline.contains_key(path)
+                && path.parent().is_some_and(|folder| {
+                    self.baseline.contains_key(folder) || self.granted.iter().any(|granted| granted == folder)
+                })
+                && path.symlink_metadata().is_ok()
+        };
+        // A name that cannot be guessed cannot be taken beforehand.
+        let suffix = format!("refused-{:x}", RandomState::new().hash_one(0));
+        let planted: Vec<PathBuf> = candidates.filter(is_planted).collect();
+        planted.iter().for_each(|path| drop(fs::rename(path, path.with_extension(&suffix))));
+        planted.into_iter().next()
     }
 
     fn stamps(&self) -> BTreeMap<PathBuf, Stamp> {

@@ -13,7 +13,7 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::{
     PatchError,
-    plan::{MAX_FILE_BYTES, Plan, Step},
+    plan::{Content, MAX_FILE_BYTES, Plan, Step, on_disk},
 };
 use crate::files::{self, locate, overwrite};
 
@@ -44,7 +44,7 @@ impl Plan {
                 Step::Write { path, old: Some(old), new } => (path, journal.rewrite(path, old, new)),
                 Step::Write { path, old: None, new } => (path, journal.create(path, new).map(drop)),
                 Step::Rename { from, to } => (to, journal.rename(from, to)),
-                Step::Remove { path } => (path, journal.set_aside(path)),
+                Step::Remove { path, old } => (path, journal.remove(path, old)),
             };
             if let Err(source) = outcome {
                 return Err(match journal.roll_back() {
@@ -67,10 +67,7 @@ struct Journal(Vec<Done>);
 impl Journal {
     fn rewrite(&mut self, path: &Path, old: &Arc<Vec<u8>>, new: &[u8]) -> io::Result<()> {
         let mut file = files::open(path, OFlags::RDWR)?;
-        // Approval can take minutes, and the user's own edit must not be lost to it.
-        if files::read_open(&mut file, MAX_FILE_BYTES)? != **old {
-            return Err(io::Error::other("it has changed since the patch was checked"));
-        }
+        expect_unchanged(files::read_open(&mut file, MAX_FILE_BYTES)? == **old)?;
         self.0.push(Done::Rewrote { path: path.into(), old: Arc::clone(old) });
         overwrite(&file, new)
     }
@@ -98,6 +95,11 @@ impl Journal {
             Err(error) => return Err(error),
         }
         Ok(())
+    }
+
+    fn remove(&mut self, path: &Path, old: &Content) -> io::Result<()> {
+        expect_unchanged(on_disk(path)? == *old)?;
+        self.set_aside(path)
     }
 
     fn set_aside(&mut self, path: &Path) -> io::Result<()> {
@@ -130,6 +132,11 @@ impl Journal {
         };
         self.0.into_iter().rev().map(undo).fold(None, Option::or)
     }
+}
+
+/// Approval can take minutes, and an edit that the user made meanwhile must not be lost to it.
+fn expect_unchanged(is_unchanged: bool) -> io::Result<()> {
+    if is_unchanged { Ok(()) } else { Err(io::Error::other("it has changed since the patch was checked")) }
 }
 
 fn rename(from: &Path, to: &Path) -> io::Result<()> {

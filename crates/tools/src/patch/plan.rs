@@ -27,7 +27,7 @@ pub(super) type Content = Option<Arc<Vec<u8>>>;
 pub(super) enum Step {
     Write { path: PathBuf, old: Content, new: Arc<Vec<u8>> },
     Rename { from: PathBuf, to: PathBuf },
-    Remove { path: PathBuf },
+    Remove { path: PathBuf, old: Content },
 }
 
 /// A patch that fits the files as they were when it was made.
@@ -145,17 +145,9 @@ impl Planner<'_> {
         }
     }
 
-    /// What is at a real path once the steps so far are done. A symlink holds the name that it points to.
+    /// What is at a real path once the steps so far are done.
     fn content(&self, real: &Path, named: &Path) -> Result<Content, PatchError> {
-        if let Some((_, now)) = self.plan.files.get(real) {
-            return Ok(now.clone());
-        }
-        let link = real.read_link().map(|target| target.into_os_string().into_encoded_bytes());
-        match link.or_else(|_| files::read(real, MAX_FILE_BYTES)) {
-            Ok(bytes) => Ok(Some(Arc::new(bytes))),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(unusable(named)(error)),
-        }
+        self.plan.files.get(real).map_or_else(|| on_disk(real).map_err(unusable(named)), |(_, now)| Ok(now.clone()))
     }
 
     fn existing(&self, real: &Path, named: &Path) -> Result<Arc<Vec<u8>>, PatchError> {
@@ -171,8 +163,8 @@ impl Planner<'_> {
     }
 
     fn remove(&mut self, path: PathBuf, old: Content) {
-        self.record(path.clone(), old, None);
-        self.plan.steps.push(Step::Remove { path });
+        self.record(path.clone(), old.clone(), None);
+        self.plan.steps.push(Step::Remove { path, old });
     }
 
     fn record(&mut self, path: PathBuf, old: Content, new: Content) {
@@ -182,6 +174,15 @@ impl Planner<'_> {
     fn note(&mut self, letter: char, path: &Path, change: FileUpdateChange) {
         self.plan.summary += &format!("{letter} {}\n", path.display());
         self.plan.changes.push(change);
+    }
+}
+
+/// A symlink holds the name that it points to.
+pub(super) fn on_disk(real: &Path) -> io::Result<Content> {
+    let link = real.read_link().map(|target| target.into_os_string().into_encoded_bytes());
+    match link.or_else(|_| files::read(real, MAX_FILE_BYTES)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => Ok(Some(Arc::new(bytes?))),
     }
 }
 

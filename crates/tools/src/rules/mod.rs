@@ -20,6 +20,7 @@ const SHELLS: [&str; 5] = ["bash", "dash", "eval", "sh", "zsh"];
 /// Allowing one of these by itself would allow anything.
 const INTERPRETERS: [&str; 11] = ["awk", "bun", "deno", "git", "node", "npx", "perl", "php", "python", "ruby", "uv"];
 const MAX_NESTING: usize = 4;
+const MAX_PROGRAMS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{path}:{line}: {problem}. Nothing runs until this rules file is corrected")]
@@ -158,28 +159,50 @@ fn is_too_wide(prefix: &[String]) -> bool {
         && rest.iter().all(|word| word.starts_with('-'))
 }
 
+fn is_one_of(names: &[&str], word: &Word) -> bool {
+    word.as_deref().is_some_and(|word| names.contains(&base_name(word)))
+}
+
 /// The script's commands, and those that they may run in turn. A lone unknown word stands for what cannot be told.
 fn reachable_commands(script: &Script, depth: usize) -> Vec<Vec<Word>> {
-    let mut found = Vec::new();
-    if script.shape == Shape::Unknown || depth == 0 {
-        found.push(vec![None]);
+    if depth == 0 {
+        return vec![vec![None]];
     }
-    for command in script.commands.iter().filter(|_| depth > 0) {
-        let is_one_of =
-            |names: &[&str], word: &Word| word.as_deref().is_some_and(|word| names.contains(&base_name(word)));
-        let is_wrapped = command.words.first().is_some_and(|word| is_one_of(&WRAPPERS, word));
-        // Which word a wrapper's command starts at depends on its options, so each is tried.
-        for start in 0..if is_wrapped { command.words.len().min(32) } else { command.words.len().min(1) } {
-            let words = &command.words[start..];
-            if is_one_of(&SHELLS, &words[0]) {
-                let inner = words[1..]
-                    .iter()
-                    .map(|word| word.as_deref().unwrap_or("$unknown"))
-                    .filter(|word| !word.starts_with('-'));
-                found.extend(reachable_commands(&Script::parse(&inner.collect::<Vec<_>>().join(" ")), depth - 1));
-            }
-            found.push(words.to_vec());
+    let mut found = Vec::from_iter((script.shape == Shape::Unknown).then(|| vec![None]));
+    for words in script.commands.iter().flat_map(|command| program_positions(command).map(|at| &command.words[at..])) {
+        if is_one_of(&SHELLS, &words[0]) {
+            let given: Vec<&str> = words[1..].iter().map(|word| word.as_deref().unwrap_or("$unknown")).collect();
+            let inner: Vec<&str> = given.iter().copied().filter(|word| !word.starts_with('-')).collect();
+            // A shell that is given no script reads one from its input.
+            let reads_input = inner.is_empty() && !given.contains(&"--version") || given.contains(&"-s");
+            let inner = if reads_input { "$unknown".into() } else { inner.join(" ") };
+            found.extend(reachable_commands(&Script::parse(&inner), depth - 1));
         }
+        found.push(words.to_vec());
     }
     found
+}
+
+/// The words that may name a program: the first, and any that a wrapper before it may run.
+fn program_positions(command: &SimpleCommand) -> impl Iterator<Item = usize> {
+    let (mut expects_program, mut in_find, mut after_option) = (true, false, false);
+    let is_program = move |(at, (word, source)): &(usize, (&Word, &String))| {
+        let is_option = source.starts_with('-');
+        let may_be_its_value = std::mem::replace(&mut after_option, is_option && !in_find);
+        if !expects_program {
+            expects_program = in_find && ["-exec", "-execdir", "-ok", "-okdir"].contains(&source.as_str());
+            return false;
+        }
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_setting = source.split_once('=').is_some_and(|(name, _)| is_name(name))
+            || source.starts_with(|c: char| c.is_ascii_digit());
+        if *at > 0 && (is_option || is_setting) {
+            return false;
+        }
+        in_find |= is_one_of(&["find"], word);
+        expects_program = !is_one_of(&["find"], word) && (may_be_its_value || is_one_of(&WRAPPERS, word));
+        true
+    };
+    let words = command.words.iter().zip(&command.sources).enumerate();
+    words.filter(is_program).map(|(at, _)| at).take(MAX_PROGRAMS)
 }

@@ -17,6 +17,8 @@ pub type Word = Option<String>;
 pub struct SimpleCommand {
     pub text: String,
     pub words: Vec<Word>,
+    /// Each word as it is written.
+    pub(crate) sources: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -46,8 +48,10 @@ impl Script {
         let Some(tree) = is_ready.then(|| parser.parse(text, None)).flatten() else { return script };
 
         let mut plainness = Plainness { text, checked: 0, holds: true };
+        let mut is_whole = !tree.root_node().has_error();
         let mut pending = vec![(tree.root_node(), Some(""))];
         while let Some((node, checked_parent)) = pending.pop() {
+            is_whole &= !hides_arguments(node);
             if node.kind() == "command" {
                 script.commands.push(simple_command(node, text));
             }
@@ -56,7 +60,7 @@ impl Script {
             pending.extend(children.into_iter().rev().map(|child| (child, as_parent)));
         }
         plainness.token(text.len()..text.len(), true);
-        if !tree.root_node().has_error() {
+        if is_whole {
             script.shape = if plainness.holds && !script.commands.is_empty() { Shape::Plain } else { Shape::Complex };
         }
         script
@@ -141,7 +145,9 @@ fn scan(word: &str) -> Expansion {
             },
             (Some(_), _) => {}
             (None, '\'' | '"') => quote = Some(c),
-            (None, '*' | '?' | '[' | '{') => found = Expansion::Passive,
+            (None, '*' | '?') => found = Expansion::Passive,
+            (None, '[') if word.contains(']') => found = Expansion::Passive,
+            (None, '{') if word.contains(',') || word.contains("..") => found = Expansion::Passive,
             (None, '~') if word.starts_with('~') => found = Expansion::Passive,
             (None, _) if c.is_whitespace() || c.is_control() || ";&|<>()#".contains(c) => return Expansion::Active,
             _ => {}
@@ -151,14 +157,21 @@ fn scan(word: &str) -> Expansion {
 }
 
 fn simple_command(node: Node<'_>, text: &str) -> SimpleCommand {
-    let word = |node: Node<'_>| {
-        let source = &text[node.byte_range()];
-        (scan(source) == Expansion::None).then(|| shlex::split(source)?.pop()).flatten()
-    };
     let mut cursor = node.walk();
     let parts =
         node.child_by_field_name("name").into_iter().chain(node.children_by_field_name("argument", &mut cursor));
-    SimpleCommand { text: text[node.byte_range()].into(), words: parts.map(word).collect() }
+    let sources: Vec<String> = parts.map(|part| text[part.byte_range()].into()).collect();
+    let word = |source: &String| (scan(source) == Expansion::None).then(|| shlex::split(source)?.pop()).flatten();
+    SimpleCommand { text: text[node.byte_range()].into(), words: sources.iter().map(word).collect(), sources }
+}
+
+/// The parser gives the arguments that follow a redirection to the redirection, so their command lacks them.
+fn hides_arguments(node: Node<'_>) -> bool {
+    match node.kind() {
+        "file_redirect" => node.children_by_field_name("destination", &mut node.walk()).count() > 1,
+        "heredoc_redirect" => node.child_by_field_name("argument").is_some(),
+        _ => false,
+    }
 }
 
 impl SimpleCommand {

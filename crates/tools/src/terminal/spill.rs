@@ -6,7 +6,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -16,19 +16,23 @@ pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_FILES: usize = 8;
 /// Shorter output is seldom cut, so it gets a file only if it is.
 const HELD_BYTES: usize = 40_000;
-/// A folder that has not changed for this long was left by a process that died.
-const STALE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// A folder is locked right after it is made, so one that is this old and not locked has lost its owner.
+const TIME_TO_LOCK: Duration = Duration::from_secs(1);
 
 /// One thread's folder of long outputs. It keeps the newest few, and is removed when dropped.
 pub struct SpillFolder {
     path: PathBuf,
     files: Mutex<VecDeque<PathBuf>>,
+    lock: OnceLock<File>,
 }
 
 impl SpillFolder {
-    /// The folder's siblings are taken to be those of other threads.
+    /// The folder's siblings are taken to be those of other threads. Any that a dead process left are removed.
     pub fn new(path: PathBuf) -> Self {
-        Self { path, files: Mutex::default() }
+        for sibling in path.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten() {
+            remove_if_abandoned(&sibling.path()).ok();
+        }
+        Self { path, files: Mutex::default(), lock: OnceLock::new() }
     }
 
     pub fn path(&self) -> &Path {
@@ -37,27 +41,26 @@ impl SpillFolder {
 
     fn create_file(&self) -> io::Result<(PathBuf, File)> {
         let mut files = self.files.lock();
-        if files.is_empty() {
-            self.sweep_siblings().ok();
-        }
         if files.len() == MAX_FILES {
             files.pop_front().map(fs::remove_file);
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
+        let folder = File::open(&self.path)?;
+        self.lock.get_or_init(|| folder).try_lock_shared()?;
         let path = self.path.join(format!("{}.log", uuid::Uuid::now_v7().simple()));
         let file = File::create_new(&path)?;
         files.push_back(path.clone());
         Ok((path, file))
     }
+}
 
-    fn sweep_siblings(&self) -> io::Result<()> {
-        for sibling in self.path.parent().map(fs::read_dir).transpose()?.into_iter().flatten().flatten() {
-            if sibling.metadata()?.modified()?.elapsed().is_ok_and(|age| age > STALE) {
-                fs::remove_dir_all(sibling.path())?;
-            }
-        }
-        Ok(())
+fn remove_if_abandoned(path: &Path) -> io::Result<()> {
+    let folder = File::open(path)?;
+    if folder.metadata()?.modified()?.elapsed().is_ok_and(|age| age > TIME_TO_LOCK) {
+        folder.try_lock()?;
+        fs::remove_dir_all(path)?;
     }
+    Ok(())
 }
 
 impl Drop for SpillFolder {

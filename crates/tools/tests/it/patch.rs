@@ -199,3 +199,15 @@ fn only_a_script_that_is_one_patch_and_nothing_else_is_taken_for_one() {
         assert_eq!(taken(script), None, "{script}");
     }
 }
+
+#[test]
+fn a_file_that_changes_after_the_plan_is_neither_deleted_nor_overwritten() {
+    for operations in ["*** Delete File: b", "*** Update File: a\n*** Move to: b", "*** Add File: b\n+x"] {
+        let folder = folder(&[("a", b"a\n"), ("b", b"b\n")]);
+        let plan = Plan::new(&format!("*** Begin Patch\n{operations}\n*** End Patch"), folder.path(), None).unwrap();
+        fs::write(folder.path().join("b"), "edited\n").unwrap();
+        let edited = tree(folder.path());
+        assert!(plan.commit().unwrap_err().to_string().contains("has changed"));
+        assert_eq!(tree(folder.path()), edited);
+    }
+}

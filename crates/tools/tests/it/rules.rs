@@ -59,13 +59,35 @@ fn a_restriction_reaches_into_wrappers_and_what_cannot_be_told_is_asked_about() 
         "sudo -u x env A=1 git push",
         "bash -lc 'cd x; git push'",
         "for x in a; do git push; done",
+        "find . -name x -exec git push {} +",
+        "timeout -s KILL 5 xargs -I{} git push {}",
     ] {
         assert_eq!(decision(&rules, script), Some(RuleDecision::Forbidden), "{script}");
     }
-    for script in ["git $X", "$GIT push", "eval \"$X\"", "if then"] {
+    for script in [
+        "git $X",
+        "$GIT push",
+        "eval \"$X\"",
+        "if then",
+        "git 2>/dev/null push",
+        "echo git push | sh",
+        "bash <<X\ngit push\nX",
+        "sudo -u x $CMD",
+    ] {
         assert_eq!(decision(&rules, script), Some(RuleDecision::Prompt), "{script}");
     }
-    assert_eq!((decision(&rules, "git status"), decision(&rules, "echo git push")), (Some(RuleDecision::Allow), None));
+    assert_eq!(decision(&rules, "git status"), Some(RuleDecision::Allow));
+    for script in [
+        "echo git push",
+        "find \"$PWD\" -name x",
+        "timeout 5 echo \"$f\"",
+        "env A=$HOME true",
+        "xargs -I{} echo {}",
+        "[ -f x ]",
+        "sh x.sh",
+    ] {
+        assert_eq!(decision(&rules, script), None, "{script}");
+    }
 }
 
 #[test]
