@@ -99,6 +99,17 @@ const REFUSAL_CODES: [&str; 9] = [
 const PLAN_LIMIT_CODE: &str = "subscription_sharing_usage_limit_exceeded";
 
 impl ModelError {
+    /// Whether it is the history that the service objects to: its length, or some entry in it.
+    pub fn blames_history(&self) -> bool {
+        let names_entry = |text: &str| {
+            ["input[", "messages[", "messages."]
+                .iter()
+                .any(|list| text.split(list).skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit())))
+        };
+        self.fault == Fault::ContextOverflow
+            || self.fault == Fault::Refused && self.param.iter().chain([&self.message]).any(|text| names_entry(text))
+    }
+
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
         Self { fault, message: message.into(), status: None, retry_after: None, param: None, context_window: None }
     }

@@ -73,9 +73,10 @@ fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T, ToolError> {
 }
 
 /// Runs the calls of one reply. Neighbours run at once, unless one of them changes what the others would see.
-pub(crate) async fn run_all(agent: &Agent, calls: &[ToolCall]) -> Result<(), Stop> {
+pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<(), Stop> {
     let groups = calls.chunk_by(|a, b| is_independent(a) && is_independent(b));
     for batch in groups.flat_map(|group| group.chunks(MAX_PARALLEL)) {
+        agent.take_up_settings()?;
         // Once one call cannot be recorded, the others should stop too.
         let running = batch.iter().map(|call| run(agent, call).inspect_err(|_| agent.recorder.interruption.cancel()));
         join_all(running).await.into_iter().collect::<Result<(), _>>()?;

@@ -24,7 +24,7 @@ use crate::{
     briefing::{Briefing, SYSTEM_PROMPT},
     context::Reader,
     error::Stop,
-    tools::{self, Guard},
+    tools,
 };
 
 /// No tokenizer packs ordinary text this tightly, so a lower count means that part of the text was not read.
@@ -42,7 +42,8 @@ pub(crate) struct Agent {
     pub(crate) diff: Arc<Mutex<TurnDiff>>,
     /// Rights that the user granted for this turn alone.
     pub(crate) grants: Mutex<Vec<Permissions>>,
-    pub(crate) guard: Guard,
+    /// Whether the model has been told of its surroundings as `setup` has them.
+    is_briefed: bool,
 }
 
 impl Agent {
@@ -55,7 +56,7 @@ impl Agent {
             request_start: None,
             diff: Arc::default(),
             grants: Mutex::default(),
-            guard: Guard::default(),
+            is_briefed: false,
         })
     }
 
@@ -68,9 +69,10 @@ impl Agent {
                 just_compacted = true;
             }
             let response = match self.sample().await {
-                Err(Stop::Failed(Error::Model(error))) if error.fault == Fault::ContextOverflow => {
-                    if just_compacted {
-                        return Err(Error::ContextExhausted(error.message).into());
+                // A summary is the way out of a history that is too long, and of one that the service refuses.
+                Err(Stop::Failed(Error::Model(error))) if error.blames_history() => {
+                    if just_compacted || !self.can_compact().await? {
+                        return Err(dead_end(error).into());
                     }
                     self.compact().await?;
                     just_compacted = true;
@@ -91,18 +93,22 @@ impl Agent {
     /// Brings the context up to date: changed surroundings, calls that lack an output, and what the user has said.
     async fn prepare_step(&mut self) -> Result<(), Stop> {
         self.recorder.keep_pace().await?;
-        let has_new_settings = self.recorder.thread.0.state.lock().chosen != self.setup.chosen;
-        if has_new_settings {
-            self.setup = Setup::load(&self.recorder.thread)?;
-            self.guard = Guard::default();
-        }
+        self.take_up_settings()?;
         let mut records = self.recorder.thread.0.context().await?.missing_outputs();
-        if has_new_settings || self.request_start.is_none() {
+        if !std::mem::replace(&mut self.is_briefed, true) {
             records.extend(self.news().await?);
         }
         records.extend(self.recorder.drain_inbox());
         if !records.is_empty() {
             self.request_start.get_or_insert(self.recorder.save(records).await?);
+        }
+        Ok(())
+    }
+
+    /// A client can change the thread's settings at any time, and nothing starts under the old ones after that.
+    pub(crate) fn take_up_settings(&mut self) -> Result<(), Error> {
+        if self.recorder.thread.0.state.lock().chosen != self.setup.chosen {
+            (self.setup, self.is_briefed) = (Setup::load(&self.recorder.thread)?, false);
         }
         Ok(())
     }
@@ -208,4 +214,8 @@ impl Agent {
             ));
         }
     }
+}
+
+fn dead_end(error: ModelError) -> Error {
+    if error.fault == Fault::ContextOverflow { Error::ContextExhausted(error.message) } else { error.into() }
 }

@@ -25,8 +25,15 @@ const MIN_ENTRY_BYTES: usize = 200;
 
 impl Agent {
     pub(super) async fn is_nearly_full(&self) -> Result<bool, Stop> {
+        let tokens = self.recorder.thread.0.context().await?.tokens;
+        Ok(tokens >= self.token_limit() && self.can_compact().await?)
+    }
+
+    /// Whether the context holds anything but what would be kept.
+    pub(super) async fn can_compact(&self) -> Result<bool, Stop> {
         let context = self.recorder.thread.0.context().await?;
-        Ok(context.tokens >= self.token_limit() && can_shrink(&context, &self.kept(&context)))
+        let kept = self.kept(&context);
+        Ok(context.items().any(|(seq, _)| !kept.contains(&seq)))
     }
 
     /// If the first request after a compaction was still over the limit, compacting again would only go in circles.
@@ -40,19 +47,11 @@ impl Agent {
     }
 
     pub(super) async fn compact(&self) -> Result<(), Stop> {
+        if !self.can_compact().await? {
+            return Err(Error::Invalid("there is nothing to compact yet").into());
+        }
         let context = self.recorder.thread.0.context().await?;
         let kept = self.kept(&context);
-        if !can_shrink(&context, &kept) {
-            return Err(match self.request_start {
-                Some(_) => {
-                    let window =
-                        self.setup.context_window().map(|tokens| format!(", and the window is {tokens} tokens"));
-                    let left = "only the request and the instructions are left";
-                    Error::ContextExhausted(format!("{left}{}", window.unwrap_or_default())).into()
-                }
-                None => Error::Invalid("there is nothing to compact yet").into(),
-            });
-        }
         let transcript: Vec<Passage> = context.items().filter_map(|(_, item)| Passage::of(item)).collect();
         drop(context);
 
@@ -147,10 +146,6 @@ impl Agent {
             }
         }
     }
-}
-
-fn can_shrink(context: &Context, kept: &[Seq]) -> bool {
-    context.items().any(|(seq, _)| !kept.contains(&seq))
 }
 
 /// One entry of the transcript.
