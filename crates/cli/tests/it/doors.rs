@@ -194,3 +194,14 @@ fn under_the_name_codex_it_gives_the_version_that_clients_look_for() {
     std::os::unix::fs::symlink(&world.program, world.path("codex")).unwrap();
     assert_eq!(Run::of(world.other_command(world.path("codex")).arg("--version"), "").ok(), "codex-cli 0.177.4\n");
 }
+
+#[test]
+fn requests_go_through_the_proxy_that_the_environment_names() {
+    let mut world = world();
+    // The scripted model plays the proxy, so the name below is never looked up.
+    world.variables.insert("HTTP_PROXY", format!("http://127.0.0.1:{}", world.model.port()).into());
+    world.run(&["exec", "-c", "model_providers.scripted.base_url=http://model.invalid/v1", "hi"]).ok();
+    assert_eq!(world.model.last_request().path, "http://model.invalid/v1/responses");
+    world.run(&["exec", "hi"]).ok();
+    assert_eq!(world.model.last_request().path, "/v1/responses", "loopback is never proxied");
+}
