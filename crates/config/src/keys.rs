@@ -51,6 +51,8 @@ pub struct Keys {
     pub sandbox: SandboxKeys,
     pub shell_environment_policy: ShellEnvironmentPolicy,
     pub features: Features,
+    /// The older place of `features.view_image`.
+    pub(crate) tools: ToolKeys,
 
     /// Allows only this kind of login.
     pub forced_login_method: Option<LoginMethod>,
@@ -95,6 +97,8 @@ pub struct SandboxKeys {
 pub struct Features {
     /// False takes the shell away from the model.
     pub shell_tool: Option<bool>,
+    /// False takes `view_image` away from the model.
+    pub view_image: Option<bool>,
     /// False lets work go on although hooks are set up, which Latigo does not run.
     pub hooks: Option<bool>,
 }
@@ -110,5 +114,21 @@ impl Keys {
     /// A JSON Schema for `config.toml`. It allows other keys, since a home may be shared with Codex.
     pub fn schema() -> serde_json::Value {
         schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+    }
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct ToolKeys {
+    view_image: Option<bool>,
+}
+
+impl Keys {
+    pub fn offers_shell(&self) -> bool {
+        self.features.shell_tool != Some(false)
+    }
+
+    pub fn offers_view_image(&self) -> bool {
+        self.features.view_image.or(self.tools.view_image) != Some(false)
     }
 }

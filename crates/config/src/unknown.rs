@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{Config, Keys};
 
 /// By table, the keys that Codex reads and Latigo has no use for. A final `*` stands for any ending.
-const CODEX_KEYS: [(&str, &str); 4] = [
+const CODEX_KEYS: [(&str, &str); 5] = [
     (
         "",
         "agents allow_login_shell allow_symlinked_codex_home analytics approvals_reviewer apps apps_* audio \
@@ -20,10 +20,11 @@ const CODEX_KEYS: [(&str, &str); 4] = [
          orchestrator otel permissions personality plan_mode_reasoning_effort plugins \
          preferred_auth_method project_root_markers projects realtime responses responses_api_metadata review_model \
          rollout_trace service_tier show_raw_agent_reasoning skills sqlite_home suppress_unstable_features_warning \
-         thread_unload_delay_secs tool_output_token_limit tool_suggest tools tools_* tui windows windows_*",
+         thread_unload_delay_secs tool_output_token_limit tool_suggest tools_* tui windows windows_*",
     ),
     ("model_providers.*", "env_key_instructions supports_* websocket_*"),
     ("shell_environment_policy", "experimental_use_profile"),
+    ("tools", "*"),
     ("approval_policy*", "skill_approval"),
 ];
 

@@ -64,16 +64,20 @@ impl Serve for ExperimentalFeatureListParams {
     const ONLY_READS: bool = true;
 
     async fn serve(self, call: &mut Call) -> Served<Self> {
-        let features = call.harness().keys_for(self.thread_id).await?.features;
+        let keys = call.harness().keys_for(self.thread_id).await?;
         // Hooks are not listed: their key only says whether to go on without them.
-        let shell = ExperimentalFeature {
-            name: "shell_tool".into(),
-            description: Some("The model can run commands".into()),
+        let features = [
+            ("shell_tool", "The model can run commands", keys.offers_shell()),
+            ("view_image", "The model can look at images", keys.offers_view_image()),
+        ];
+        let describe = |(name, description, enabled): (&str, &str, bool)| ExperimentalFeature {
+            name: name.into(),
+            description: Some(description.into()),
             stage: FeatureStage::Stable,
-            enabled: features.shell_tool != Some(false),
+            enabled,
             default_enabled: true,
         };
-        page(vec![shell], self.cursor, self.limit)
+        page(features.map(describe).into(), self.cursor, self.limit)
     }
 }
 

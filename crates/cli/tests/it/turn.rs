@@ -215,3 +215,18 @@ fn the_plan_and_an_image_reach_client_and_model() {
     let [planned, fake, hidden] = request.outputs()[..] else { panic!("{:?}", request.outputs()) };
     assert!(planned == "Plan updated" && fake.contains("not a PNG") && hidden.contains("hides"));
 }
+
+#[test]
+fn a_tool_that_is_switched_off_is_neither_offered_nor_run() {
+    for keys in [
+        "features = { shell_tool = false, view_image = false }",
+        "features.shell_tool = false\ntools = { view_image = false, web_search = true }",
+    ] {
+        let world = world();
+        world.configure(keys);
+        world.model.then(shell("touch ran"));
+        let (client, _) = world.play(json!({}));
+        assert!(!world.exists("ran") && client.seen("warning").is_empty());
+        assert!(world.model.last_output().ends_with("The tools are: apply_patch, update_plan, request_permissions."));
+    }
+}

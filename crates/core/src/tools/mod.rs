@@ -117,7 +117,7 @@ async fn dispatch(agent: &Agent, call: &ToolCall) -> ToolResult {
     if agent.recorder.interruption.is_cancelled() {
         return Err(rejected("Not run: the turn was interrupted."));
     }
-    let offered = specs(&agent.setup.config.keys);
+    let offered = &agent.setup.tools;
     match offered.iter().map(|spec| spec.name.as_str()).find(|name| *name == call.name) {
         Some("exec_command") => command::exec_command(agent, call).await,
         Some("write_stdin") => terminal::write_stdin(agent, call).await,

@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 
 pub(crate) const PLAN_TOOL: &str = "update_plan";
 
-/// How many of the first tools make up the shell.
-const SHELL_TOOLS: usize = 2;
-
 const PATCH_FORMAT: &str = "\
 Add, change, move or delete files. The whole patch applies, or none of it. Paths are relative to the working directory.
 
@@ -30,9 +27,14 @@ Add, change, move or delete files. The whole patch applies, or none of it. Paths
 Give about three unchanged lines on each side, and keep hunks in file order.";
 
 /// The list and its order never change within a thread, which keeps the provider's prompt cache valid.
-pub(crate) fn specs(keys: &Keys) -> &'static [ToolSpec] {
+pub(crate) fn specs(keys: &Keys) -> Vec<ToolSpec> {
     static ALL: LazyLock<Vec<ToolSpec>> = LazyLock::new(all);
-    &ALL[if keys.features.shell_tool == Some(false) { SHELL_TOOLS } else { 0 }..]
+    let is_offered = |spec: &&ToolSpec| match spec.name.as_str() {
+        "exec_command" | "write_stdin" => keys.offers_shell(),
+        "view_image" => keys.offers_view_image(),
+        _ => true,
+    };
+    ALL.iter().filter(is_offered).cloned().collect()
 }
 
 fn all() -> Vec<ToolSpec> {

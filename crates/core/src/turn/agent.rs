@@ -162,7 +162,7 @@ impl Agent {
         let request = Request {
             model,
             instructions: settings.base_instructions.as_deref().unwrap_or(SYSTEM_PROMPT),
-            tools: tools::specs(keys),
+            tools: &self.setup.tools,
             history: context.entries_for(reader),
             effort: settings.effort.as_deref(),
             summary: settings.summary,
