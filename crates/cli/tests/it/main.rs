@@ -21,7 +21,7 @@ mod terminals;
 mod threads_command;
 mod turn;
 
-use std::process::Command;
+use std::{io::Write, process::Command};
 
 use latigo_testkit::{Client, Value, World};
 
@@ -33,7 +33,8 @@ fn world() -> World {
 fn has(what: &str, is_there: bool) -> bool {
     assert!(is_there || std::env::var_os("LATIGO_TEST_EVERYTHING").is_none(), "this machine lacks {what}");
     if !is_there {
-        eprintln!("left out: this machine lacks {what}");
+        // Unlike `eprintln!`, this is not swallowed when the test passes.
+        writeln!(std::io::stderr(), "left out: this machine lacks {what}").ok();
     }
     is_there
 }

@@ -15,7 +15,7 @@ use std::{
 use latigo_testkit::*;
 
 use crate::{
-    has_program,
+    has, has_program,
     machine::{Machine, is_root},
     world,
 };
@@ -25,6 +25,11 @@ impl Machine {
     fn run(self, world: &World, flags: &[&str], script: &str) -> Run {
         let flags = if flags.contains(&"-s") { flags.into() } else { [flags, &["--full-auto"]].concat() };
         Run::of(self.command(world, &["sandbox"]).args(flags).args(["--", "bash", "-c", script]), "")
+    }
+
+    /// A program that root has may be out of an ordinary user's reach.
+    fn has_program(self, name: &str) -> bool {
+        has(name, self.run(&world(), &["-s", "danger-full-access"], &format!("{name} --version")).code == Some(0))
     }
 
     fn play(self, world: &World) -> Client {
@@ -212,10 +217,10 @@ fn the_environment_policy_shapes_what_commands_inherit() {
 
 #[test]
 fn the_hosts_ports_and_sockets_are_out_of_reach() {
-    if !has_program("python3") {
-        return;
-    }
     Machine::each(|machine| {
+        if !machine.has_program("python3") {
+            return;
+        }
         let world = world();
         let port = TcpListener::bind("127.0.0.1:0").unwrap();
         let name = format!("latigo-test-{}", port.local_addr().unwrap().port());
@@ -238,11 +243,8 @@ fn the_hosts_ports_and_sockets_are_out_of_reach() {
 
 #[test]
 fn a_later_command_can_talk_to_a_server_and_stop_it_but_another_thread_cannot() {
-    if !has_program("python3") {
-        return;
-    }
     Machine::each(|machine| {
-        if !machine.namespaces {
+        if !machine.namespaces || !machine.has_program("python3") {
             return;
         }
         let world = world();
@@ -277,13 +279,12 @@ fn ordinary_work_just_works_with_the_network_off() {
             "echo a > /dev/stdout && echo b > /dev/stderr && cat <(echo c) && mktemp && tar cf t.tar package.json && tar xf t.tar",
         ),
     ];
-    let jobs: Vec<_> = jobs.into_iter().filter(|(program, _)| has_program(program)).collect();
     Machine::each(|machine| {
         let world = world();
         world.write("test_all.py", PYTHON);
         world.write("package.json", r#"{ "scripts": { "test": "node -p '6 * 7'" } }"#);
         world.write(world.user.join(".npmrc"), "//registry.example/:_authToken=secret");
-        for (_, job) in &jobs {
+        for (_, job) in jobs.iter().filter(|(program, _)| machine.has_program(program)) {
             world.model.then(shell(job));
         }
         for item in machine.play(&world).items("commandExecution") {
