@@ -99,6 +99,8 @@ pub struct Features {
     pub shell_tool: Option<bool>,
     /// False takes `view_image` away from the model.
     pub view_image: Option<bool>,
+    /// False lets the model ask the user questions in plan mode only.
+    pub default_mode_request_user_input: Option<bool>,
     /// False lets work go on although hooks are set up, which Latigo does not run.
     pub hooks: Option<bool>,
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use latigo_config::{Config, Host, TextFile, project_path, read_text};
-use latigo_protocol::{ApprovalPolicy, SandboxPolicy, context::Topic};
+use latigo_protocol::{ApprovalPolicy, ModeKind, SandboxPolicy, context::Topic};
 use latigo_store::Settings;
 use latigo_tools::files;
 
@@ -14,12 +14,14 @@ use crate::{Harness, Workspace};
 
 pub(crate) const SYSTEM_PROMPT: &str = include_str!("prompts/system.md");
 
+const PLAN_MODE: &str = include_str!("prompts/plan.md");
+
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
 const DEFAULT_PROJECT_DOC_BYTES: usize = 32 << 10;
 
 pub(crate) struct Briefing {
     /// What there is to say on each topic, if anything.
-    pub(crate) messages: [(Topic, Option<String>); 3],
+    pub(crate) messages: [(Topic, Option<String>); 4],
     /// The instruction files that were read.
     pub(crate) sources: Vec<PathBuf>,
     /// For the user.
@@ -47,6 +49,7 @@ impl Briefing {
                 ),
                 (Topic::ProjectInstructions, (!files.is_empty()).then_some(instructions)),
                 (Topic::Environment, Some(environment(settings))),
+                (Topic::Mode, (settings.mode == ModeKind::Plan).then(|| PLAN_MODE.into())),
             ],
             sources: files.into_iter().map(|file| file.path).collect(),
             warnings,
@@ -105,7 +108,7 @@ fn environment(settings: &Settings) -> String {
         settings.cwd.display(),
         std::env::consts::OS
     );
-    let sandbox = match &settings.sandbox_policy {
+    let sandbox = match &settings.policy_in_force() {
         SandboxPolicy::DangerFullAccess => "none".into(),
         SandboxPolicy::ExternalSandbox { .. } => "managed outside Latigo".into(),
         SandboxPolicy::ReadOnly { .. } => "you can read files but not write them. Credentials are hidden".into(),
@@ -119,6 +122,7 @@ fn environment(settings: &Settings) -> String {
     };
     let network = if settings.sandbox_policy.has_network() { "on" } else { "off" };
     let approvals = match settings.approval_policy {
+        _ if settings.mode == ModeKind::Plan => "commands cannot be run outside the sandbox",
         ApprovalPolicy::Never => {
             "nobody can be asked. Work within these limits, and report what they kept you from doing"
         }
@@ -131,4 +135,14 @@ fn environment(settings: &Settings) -> String {
     };
     write!(text, "Sandbox: {sandbox}.\nNetwork: {network}.\nApprovals: {approvals}.\n</environment>").ok();
     text
+}
+
+/// What to say when there is no longer anything to say on `topic`.
+pub(crate) fn withdrawal(topic: Topic) -> &'static str {
+    match topic {
+        Topic::Mode => "<mode>Plan mode is over. Do the work that the user asks for.</mode>",
+        Topic::Goal => "<goal>The earlier goal is no longer to be pursued.</goal>",
+        Topic::Skills => "<skills>None of the skills listed earlier is available any more.</skills>",
+        _ => "The earlier instructions from this source no longer apply.",
+    }
 }

@@ -39,6 +39,8 @@ pub enum Error {
     BadCursor(String),
     #[error("{0}")]
     Invalid(&'static str),
+    #[error("the tool `{name:.100}` cannot be offered: {problem}")]
+    BadTool { name: String, problem: &'static str },
     #[error("cannot work in {path}: {source}")]
     Folder { path: PathBuf, source: io::Error },
     #[error("cannot attach the image {path}: {source}")]
@@ -49,6 +51,8 @@ pub enum Error {
     UntrustedImport(String),
     #[error("no local model server is ready; start one{0}")]
     NoLocalServer(String),
+    #[error("{}", .0.as_ref().map_or("the turn was interrupted", |error| &error.message))]
+    Unfinished(Option<TurnError>),
     #[error(transparent)]
     Io(#[from] io::Error),
 

@@ -25,7 +25,7 @@ pub trait Listener: Send + Sync {
     async fn caught_up(&self) {}
 }
 
-/// A request for approval. Of all its clones, the first to be answered counts.
+/// A request for approval, a question for the user, or the call of a client's tool. Of all its clones, the first to be answered counts.
 #[derive(Debug, Clone)]
 pub struct Question {
     /// Unique within the harness.
@@ -47,16 +47,24 @@ impl Question {
         }
     }
 
-    /// Answers any kind of approval. Accepting a request for permissions grants all of them.
+    /// Answers any kind of approval. Accepting a request for permissions grants all of them. A question that is no
+    /// approval is left unanswered, and the turn goes on.
     pub fn decide(&self, decision: Decision) {
-        self.answer(match (&self.request, decision) {
-            (ServerRequest::PermissionsApproval(asked), Decision::Accept) => {
-                json!({ "permissions": asked.permissions })
-            }
-            (ServerRequest::PermissionsApproval(asked), Decision::AcceptForSession) => {
-                json!({ "permissions": asked.permissions, "scope": "session" })
-            }
-            (_, decision) => json!(ApprovalResponse { decision }),
-        });
+        self.answer(result_of(&self.request, decision));
+    }
+}
+
+/// `decision` in the form that `request` is answered in.
+pub(crate) fn result_of(request: &ServerRequest, decision: Decision) -> Value {
+    match (request, decision) {
+        (ServerRequest::PermissionsApproval(asked), Decision::Accept) => json!({ "permissions": asked.permissions }),
+        (ServerRequest::PermissionsApproval(asked), Decision::AcceptForSession) => {
+            json!({ "permissions": asked.permissions, "scope": "session" })
+        }
+        (ServerRequest::McpElicitation(_), Decision::AcceptForSession) => {
+            json!({ "action": "accept", "_meta": { "persist": "session" } })
+        }
+        (ServerRequest::McpElicitation(_), decision) => json!({ "action": decision }),
+        (_, decision) => json!(ApprovalResponse { decision }),
     }
 }

@@ -13,7 +13,7 @@ use latigo_store::{Origin, ReadQuery, SqliteStore, StoreError, ThreadInfo, Threa
 use parking_lot::Mutex;
 
 use crate::{
-    Cut, Error, Event, Listener, Thread, ThreadOptions, now_ms,
+    Approver, Cut, Error, Event, Listener, Thread, ThreadOptions, Tool, now_ms,
     providers::Providers,
     settings::Chosen,
     thread::{Loaded, Past},
@@ -28,6 +28,8 @@ pub(crate) struct Services {
     pub(crate) store: Arc<dyn ThreadStore>,
     ephemeral_store: Arc<dyn ThreadStore>,
     pub(crate) providers: Providers,
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) approver: Option<Box<dyn Approver>>,
     /// A thread is loaded for as long as a handle to it or a turn of it exists.
     pub(crate) threads: Mutex<BTreeMap<ThreadId, Weak<Loaded>>>,
     watchers: Mutex<Vec<Weak<dyn Listener>>>,
@@ -39,6 +41,8 @@ pub struct HarnessBuilder {
     host: Host,
     store: Option<Arc<dyn ThreadStore>>,
     providers: Providers,
+    tools: Vec<Arc<dyn Tool>>,
+    approver: Option<Box<dyn Approver>>,
 }
 
 impl HarnessBuilder {
@@ -53,12 +57,25 @@ impl HarnessBuilder {
         self
     }
 
+    /// Offers the model one more tool, in every thread.
+    pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
+        self.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Puts every approval to `approver` first.
+    pub fn approver(self, approver: impl Approver + 'static) -> Self {
+        Self { approver: Some(Box::new(approver)), ..self }
+    }
+
     pub fn build(self) -> Harness {
         Harness(Arc::new(Services {
             store: self.store.unwrap_or_else(|| Arc::new(SqliteStore::at(self.host.state_dir().join("store")))),
             ephemeral_store: Arc::new(SqliteStore::in_memory()),
             host: self.host,
             providers: self.providers,
+            tools: self.tools,
+            approver: self.approver,
             threads: Mutex::default(),
             watchers: Mutex::default(),
             questions_asked: AtomicU64::new(0),
@@ -73,7 +90,7 @@ impl Harness {
     }
 
     pub fn builder(host: Host) -> HarnessBuilder {
-        HarnessBuilder { host, store: None, providers: Providers::default() }
+        HarnessBuilder { host, store: None, providers: Providers::default(), tools: Vec::new(), approver: None }
     }
 
     pub fn host(&self) -> &Host {

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use latigo_protocol::{ItemStatus, ThreadId, ThreadItem, TurnStatus};
+use latigo_protocol::{
+    CallStatus, CollabAgentToolCall, DynamicToolCall, ItemStatus, McpToolCall, ThreadId, ThreadItem, TurnStatus,
+};
 use latigo_store::{Kind, Lease, ReadQuery, Record, Seq, StoreError, Then, ThreadStore};
 
 /// Readers hold a lease for a moment to close a dead turn. A writer waits that long before it gives up.
@@ -125,6 +127,9 @@ pub(crate) fn cut_short(mut item: ThreadItem) -> ThreadItem {
     match &mut item {
         ThreadItem::CommandExecution(command) => command.status = ItemStatus::Failed,
         ThreadItem::FileChange { status, .. } => *status = ItemStatus::Failed,
+        ThreadItem::McpToolCall(McpToolCall { status, .. })
+        | ThreadItem::DynamicToolCall(DynamicToolCall { status, .. })
+        | ThreadItem::CollabAgentToolCall(CollabAgentToolCall { status, .. }) => *status = CallStatus::Failed,
         _ => {}
     }
     item

@@ -6,10 +6,14 @@
 //!
 //! let harness = Harness::new(Host::from_process()?);
 //! let thread = harness.start_thread(ThreadOptions::default()).await?;
-//! let turn = thread.run("What does this project do?").await?.finish().await;
-//! println!("{}", turn.answer().unwrap_or_default());
+//! println!("{}", thread.ask("What does this project do?").await?);
 //! # Ok(()) }
 //! ```
+//!
+//! - A [`Harness`] holds what all threads share. [`Harness::builder`] takes a [`Tool`], an [`Approver`], a
+//!   [`model::ModelProvider`] or a [`store::ThreadStore`] of your own.
+//! - A [`Thread`] is one conversation. [`Thread::run`] starts a turn whose events can be followed.
+//! - A [`RunningTurn`] can be steered, interrupted or awaited. Each [`Event`] is a message of the [`protocol`].
 //!
 //! The core starts no runtime, prints nothing, and knows only the environment that its [`Host`] is given.
 
@@ -18,6 +22,7 @@ mod briefing;
 mod context;
 mod error;
 mod event;
+mod extend;
 mod harness;
 mod history;
 mod inspect;
@@ -30,8 +35,10 @@ mod turn;
 mod workspace;
 
 pub use account::LoginError;
+pub use async_trait::async_trait;
 pub use error::Error;
 pub use event::{Event, Listener, Question};
+pub use extend::{Approval, Approver, Tool, ToolFailure, ToolUse};
 pub use harness::{Harness, HarnessBuilder};
 pub use latigo_account as accounts;
 pub use latigo_config::{self as config, Host};

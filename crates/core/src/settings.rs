@@ -7,12 +7,12 @@ use std::{
 
 use latigo_config::{Config, ConfigError, Host, Keys, Overrides, Preset};
 use latigo_protocol::{
-    ApprovalPolicy, ApprovalsReviewer, CollaborationMode, EnvironmentChoice, ModeKind, ModeSettings, SandboxMode,
-    SandboxPolicy, SessionSource, SettingsOverrides, ThreadChoices, ThreadSettings,
+    ApprovalsReviewer, CollaborationMode, EnvironmentChoice, ModeSettings, SandboxMode, SandboxPolicy, SessionSource,
+    SettingsOverrides, ThreadChoices, ThreadSettings,
 };
 use latigo_store::Settings;
 
-use crate::{Error, providers};
+use crate::{Error, providers, tools};
 
 /// How to start, resume or fork a thread. What is left out comes from the thread's past, or else the configuration.
 #[derive(Debug, Clone, Default)]
@@ -79,6 +79,9 @@ impl Chosen {
         settings.base_instructions = choices.base_instructions.or(settings.base_instructions);
         settings.developer_instructions =
             choices.developer_instructions.or(keys.developer_instructions.clone()).or(settings.developer_instructions);
+        if let Some(client_tools) = choices.dynamic_tools {
+            settings.client_tools = tools::flatten_client_tools(client_tools)?.into();
+        }
 
         match profile_mode(choices.permissions)?.or(choices.sandbox).or(keys.named_sandbox_mode()?) {
             Some(mode) => settings.sandbox_policy = config.keys.sandbox_policy(mode),
@@ -101,13 +104,7 @@ impl Chosen {
         set(&mut settings.effort, changes.effort.map(Some));
         set(&mut settings.summary, changes.summary.map(Some));
         if let Some(CollaborationMode { mode, settings: mode_settings }) = changes.collaboration_mode {
-            if mode == ModeKind::Plan {
-                return Err(ConfigError::Unenforceable {
-                    setting: "plan mode".into(),
-                    cure: "use the read-only sandbox",
-                }
-                .into());
-            }
+            settings.mode = mode;
             set(&mut settings.model, Some(mode_settings.model).filter(|model| !model.is_empty()));
             set(&mut settings.effort, mode_settings.reasoning_effort.map(Some));
             set(&mut settings.developer_instructions, mode_settings.developer_instructions.map(Some));
@@ -122,7 +119,7 @@ impl Chosen {
     }
 
     pub(crate) fn to_wire(&self) -> ThreadSettings {
-        let Settings { cwd, model, provider, effort, summary, approval_policy, sandbox_policy, .. } =
+        let Settings { cwd, model, provider, effort, summary, approval_policy, sandbox_policy, mode, .. } =
             self.settings.clone();
         let mode_settings =
             ModeSettings { model: model.clone(), reasoning_effort: effort.clone(), developer_instructions: None };
@@ -135,23 +132,16 @@ impl Chosen {
             model_provider: provider,
             effort,
             summary,
-            collaboration_mode: CollaborationMode { mode: ModeKind::Default, settings: mode_settings },
+            collaboration_mode: CollaborationMode { mode, settings: mode_settings },
         }
     }
 }
 
 fn defaults(keys: &Keys, provider: &str) -> Settings {
     Settings {
-        cwd: PathBuf::new(),
         model: providers::default_model(keys, provider).into(),
         provider: provider.into(),
-        effort: None,
-        summary: None,
-        approval_policy: ApprovalPolicy::default(),
-        sandbox_policy: SandboxPolicy::READ_ONLY,
-        base_instructions: None,
-        developer_instructions: None,
-        config: Default::default(),
+        ..Settings::default()
     }
 }
 

@@ -70,9 +70,10 @@ impl Workspace {
             let extended = env::join_paths(env::split_paths(path).chain([helpers.into()]));
             variables.extend(extended.map(|path| ("PATH".into(), path)));
         }
-        let confinement = wishes(host, settings, keys).map(|mut wishes| {
+        let policy = settings.policy_in_force();
+        let confinement = wishes(host, &settings.cwd, &policy, keys).map(|mut wishes| {
             wishes.readable.extend(helpers.map(Into::into).into_iter().chain(host.patch_program.clone()));
-            if let Some(cache) = build_cache(host, settings) {
+            if let Some(cache) = build_cache(host, &settings.cwd, &policy) {
                 let unset = |name: &&str| host.variable(name).is_none();
                 let npm = wishes.network.then_some("npm_config_cache");
                 for name in BUILD_CACHES.into_iter().chain(npm).filter(unset) {
@@ -87,7 +88,7 @@ impl Workspace {
             }
             Arc::new(Confinement::new(wishes))
         });
-        Self { cwd: settings.cwd.clone(), policy: settings.sandbox_policy.clone(), confinement, variables }
+        Self { cwd: settings.cwd.clone(), policy, confinement, variables }
     }
 
     /// A command to run here.
@@ -124,9 +125,9 @@ impl Workspace {
 }
 
 /// A folder for build caches. Each workspace has its own, so that one project cannot poison another's.
-fn build_cache(host: &Host, settings: &Settings) -> Option<PathBuf> {
-    let SandboxPolicy::WorkspaceWrite(_) = settings.sandbox_policy else { return None };
-    let folder = folder_for(host, "cache", &settings.cwd);
+fn build_cache(host: &Host, cwd: &Path, policy: &SandboxPolicy) -> Option<PathBuf> {
+    let SandboxPolicy::WorkspaceWrite(_) = policy else { return None };
+    let folder = folder_for(host, "cache", cwd);
     fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).ok()
 }
 
@@ -135,23 +136,23 @@ fn folder_for(host: &Host, kind: &str, path: &Path) -> PathBuf {
     host.state_dir().join(kind).join(&blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..16])
 }
 
-fn wishes(host: &Host, settings: &Settings, keys: &Keys) -> Option<Wishes> {
-    let expand = |paths: &[PathBuf]| paths.iter().map(|path| host.expand(path, &settings.cwd)).collect::<Vec<_>>();
+fn wishes(host: &Host, cwd: &Path, policy: &SandboxPolicy, keys: &Keys) -> Option<Wishes> {
+    let expand = |paths: &[PathBuf]| paths.iter().map(|path| host.expand(path, cwd)).collect::<Vec<_>>();
     let skills = [host.home.join("skills"), host.expand(Path::new("~/.codex/skills"), &host.home)];
     let mut wishes = Wishes {
-        workspace: settings.cwd.clone(),
+        workspace: cwd.into(),
         user_home: host.user_home().map(Into::into),
         hidden: [vec![host.home.clone()], expand(&keys.sandbox.deny_read)].concat(),
         readable: [skills.into(), expand(&keys.sandbox.allow_read)].concat(),
-        network: settings.sandbox_policy.has_network(),
+        network: policy.has_network(),
         allow_commit: keys.sandbox.allow_commit,
         ..Wishes::default()
     };
-    match &settings.sandbox_policy {
+    match policy {
         SandboxPolicy::DangerFullAccess | SandboxPolicy::ExternalSandbox { .. } => return None,
         SandboxPolicy::ReadOnly { .. } => {}
         SandboxPolicy::WorkspaceWrite(workspace) => {
-            wishes.writable = [&settings.cwd].into_iter().chain(&workspace.writable_roots).cloned().collect();
+            wishes.writable = [cwd.into()].into_iter().chain(workspace.writable_roots.iter().cloned()).collect();
             let from_variable =
                 host.variable("TMPDIR").filter(|folder| folder.starts_with('/') && !workspace.exclude_tmpdir_env_var);
             wishes.temporary = from_variable

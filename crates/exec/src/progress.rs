@@ -102,7 +102,7 @@ impl Progress {
             ThreadItem::ImageView { path, .. } => self.heading(DIM, &format!("Looked at {}", self.short(path))),
             ThreadItem::WebSearch { query, .. } => self.heading(DIM, &format!("Searched the web: {query}")),
             ThreadItem::ContextCompaction { .. } => self.heading(DIM, "Summarised the conversation to make room"),
-            ThreadItem::UserMessage { .. } => Ok(()),
+            _ => Ok(()),
         }
     }
 

@@ -74,6 +74,12 @@ pub struct ToolSpec {
     pub grammar: Option<String>,
 }
 
+impl ToolSpec {
+    pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
+        Self { name: name.into(), description: description.into(), parameters, grammar: None }
+    }
+}
+
 /// An item of history, which remembers how it was encoded so that a long thread is not encoded again at each step.
 /// An entry serves one provider and model only.
 #[derive(Debug)]

@@ -44,8 +44,23 @@ pub enum Topic {
     DeveloperInstructions,
     ProjectInstructions,
     Environment,
+    Skills,
+    Mode,
+    Goal,
     Summary,
     Notice,
+}
+
+impl Topic {
+    /// Those whose newest message holds for as long as the thread goes on.
+    pub const STANDING: [Self; 6] = [
+        Self::DeveloperInstructions,
+        Self::ProjectInstructions,
+        Self::Environment,
+        Self::Skills,
+        Self::Mode,
+        Self::Goal,
+    ];
 }
 
 #[apply(wire!)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 
-use crate::{ItemId, scalar::or_default};
+use crate::{CollabAgentToolCall, DynamicToolCall, HookPromptFragment, ItemId, McpToolCall, scalar::or_default};
 
 #[apply(tagged!)]
 pub enum ThreadItem {
@@ -17,6 +17,13 @@ pub enum ThreadItem {
     ImageView { id: ItemId, path: PathBuf },
     WebSearch { id: ItemId, query: String, action: Option<WebSearchAction> },
     ContextCompaction { id: ItemId },
+    McpToolCall(McpToolCall),
+    DynamicToolCall(DynamicToolCall),
+    CollabAgentToolCall(CollabAgentToolCall),
+    Plan { id: ItemId, text: String },
+    HookPrompt { id: ItemId, fragments: Vec<HookPromptFragment> },
+    EnteredReviewMode { id: ItemId, review: String },
+    ExitedReviewMode { id: ItemId, review: String },
 }
 
 impl ThreadItem {
@@ -29,7 +36,14 @@ impl ThreadItem {
             | Self::FileChange { id, .. }
             | Self::ImageView { id, .. }
             | Self::WebSearch { id, .. }
-            | Self::ContextCompaction { id } => id,
+            | Self::ContextCompaction { id }
+            | Self::McpToolCall(McpToolCall { id, .. })
+            | Self::DynamicToolCall(DynamicToolCall { id, .. })
+            | Self::CollabAgentToolCall(CollabAgentToolCall { id, .. })
+            | Self::Plan { id, .. }
+            | Self::HookPrompt { id, .. }
+            | Self::EnteredReviewMode { id, .. }
+            | Self::ExitedReviewMode { id, .. } => id,
         }
     }
 
@@ -109,6 +123,15 @@ pub enum ItemStatus {
     Completed,
     Failed,
     Declined,
+}
+
+/// Of the call of a tool that is not a command or a patch. One that was declined has failed.
+#[apply(wire!)]
+#[derive(Copy, Eq)]
+pub enum CallStatus {
+    InProgress,
+    Completed,
+    Failed,
 }
 
 #[apply(wire!)]

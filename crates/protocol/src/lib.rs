@@ -12,38 +12,54 @@ macro_rules_attribute::attribute_alias! {
 }
 
 mod account;
+mod agent;
 mod approval;
+mod client_tool;
 mod command;
 mod config;
 pub mod context;
+mod declare;
 mod files;
+mod goal;
 mod handshake;
+mod hook;
 mod id;
 mod item;
 pub mod jsonrpc;
 mod listing;
+mod mcp;
 pub mod methods;
 mod model;
 mod notification;
 mod policy;
+mod question;
 mod scalar;
+mod skill;
 mod thread;
 mod turn;
 
 pub use account::*;
+pub use agent::*;
 pub use approval::*;
+pub use client_tool::*;
 pub use command::*;
 pub use config::*;
+pub use declare::Method;
 pub use files::*;
+pub use goal::*;
 pub use handshake::*;
+pub use hook::*;
 pub use id::*;
 pub use item::*;
 pub use listing::*;
-pub use methods::{ClientRequest, Method, ServerNotification, ServerRequest};
+pub use mcp::*;
+pub use methods::{ClientRequest, ServerNotification, ServerRequest};
 pub use model::*;
 pub use notification::*;
 pub use policy::*;
+pub use question::*;
 pub use scalar::*;
+pub use skill::*;
 pub use thread::*;
 pub use turn::*;
 

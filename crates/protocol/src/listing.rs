@@ -74,8 +74,8 @@ pub struct ThreadListParams {
     pub excluded_thread_ids: Vec<ThreadId>,
     pub section_id: Option<String>,
     pub project_id: Option<String>,
-    pub parent_thread_id: Option<String>,
-    pub ancestor_thread_id: Option<String>,
+    pub parent_thread_id: Option<ThreadId>,
+    pub ancestor_thread_id: Option<ThreadId>,
     pub attached_to_thread_id: Option<String>,
 }
 

@@ -1,75 +1,8 @@
 //! Every method of the protocol, each declared once.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
-use crate::{jsonrpc::RpcError, *};
-
-/// Ties the params of a client request to its name and its result.
-pub trait Method: Serialize + DeserializeOwned {
-    const NAME: &'static str;
-    type Response: Serialize + DeserializeOwned;
-}
-
-fn parse_params<P: Method>(json: &str) -> Result<P, RpcError> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
-        .map_err(|error| RpcError::invalid_params(format_args!("invalid params for {}: {error}", P::NAME)))
-}
-
-macro_rules! client_requests {
-    // `$d` is a dollar sign, which the macro that this one defines needs.
-    ($d:tt $($variant:ident = $name:literal ($params:ty) -> $response:ty;)*) => {
-        /// What a client can ask.
-        #[derive(Debug, Clone, PartialEq, Serialize)]
-        #[serde(tag = "method", content = "params")]
-        pub enum ClientRequest {
-            $(#[serde(rename = $name)] $variant($params),)*
-        }
-
-        impl ClientRequest {
-            /// Reads the params of `method` from JSON text.
-            pub fn parse(method: &str, params: &str) -> Result<Self, RpcError> {
-                match method {
-                    $($name => parse_params(params).map(Self::$variant),)*
-                    _ => Err(RpcError::unknown_method(method)),
-                }
-            }
-        }
-
-        $(impl Method for $params {
-            const NAME: &'static str = $name;
-            type Response = $response;
-        })*
-
-        /// Evaluates an expression with the params of a [`ClientRequest`], whichever type they have.
-        #[macro_export]
-        macro_rules! with_params {
-            ($d request:expr, |$d params:ident| $d body:expr) => {
-                match $d request {
-                    $(latigo_protocol::ClientRequest::$variant($d params) => $d body,)*
-                }
-            };
-        }
-    };
-}
-
-macro_rules! server_messages {
-    ($(#[$doc:meta])* $kind:ident { $($variant:ident = $name:literal ($params:ty);)* }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-        #[serde(tag = "method", content = "params")]
-        pub enum $kind {
-            $(#[serde(rename = $name)] $variant($params),)*
-        }
-
-        impl $kind {
-            pub fn method(&self) -> &'static str {
-                match self {
-                    $(Self::$variant(_) => $name,)*
-                }
-            }
-        }
-    };
-}
+use crate::{declare::*, jsonrpc::RpcError, *};
 
 client_requests! {$
     Initialize = "initialize" (InitializeParams) -> InitializeResponse;
@@ -101,6 +34,8 @@ client_requests! {$
     TurnStart = "turn/start" (TurnStartParams) -> TurnStartResponse;
     TurnSteer = "turn/steer" (TurnSteerParams) -> TurnSteerResponse;
     TurnInterrupt = "turn/interrupt" (TurnInterruptParams) -> Empty;
+
+    CollaborationModeList = "collaborationMode/list" (CollaborationModeListParams) -> CollaborationModeListResponse;
 
     ModelList = "model/list" (ModelListParams) -> Page<Model>;
     ModelProviderList = "modelProvider/list" (ModelProviderListParams) -> ModelProviderListResponse;
@@ -139,9 +74,12 @@ client_requests! {$
 server_messages! {
     /// What the server can ask. The turn waits for the answer.
     ServerRequest {
-        CommandApproval = "item/commandExecution/requestApproval" (CommandApprovalParams);
-        FileChangeApproval = "item/fileChange/requestApproval" (FileChangeApprovalParams);
-        PermissionsApproval = "item/permissions/requestApproval" (PermissionsApprovalParams);
+        CommandApproval = "item/commandExecution/requestApproval" (CommandApprovalParams) -> ApprovalResponse;
+        FileChangeApproval = "item/fileChange/requestApproval" (FileChangeApprovalParams) -> ApprovalResponse;
+        PermissionsApproval = "item/permissions/requestApproval" (PermissionsApprovalParams) -> PermissionsResponse;
+        UserInput = "item/tool/requestUserInput" (UserInputParams) -> UserInputResponse;
+        DynamicToolCall = "item/tool/call" (DynamicToolCallParams) -> DynamicToolCallResponse;
+        McpElicitation = "mcpServer/elicitation/request" (McpElicitationParams) -> McpElicitationResponse;
     }
 }
 
@@ -157,6 +95,8 @@ server_messages! {
         ThreadReverted = "thread/reverted" (ThreadNotification);
         ThreadDeleted = "thread/deleted" (ThreadNotification);
         ThreadClosed = "thread/closed" (ThreadNotification);
+        GoalUpdated = "thread/goal/updated" (GoalUpdatedNotification);
+        GoalCleared = "thread/goal/cleared" (ThreadNotification);
         TokenUsageUpdated = "thread/tokenUsage/updated" (TokenUsageNotification);
 
         TurnStarted = "turn/started" (TurnNotification);
@@ -172,9 +112,12 @@ server_messages! {
         ReasoningSummaryPartAdded = "item/reasoning/summaryPartAdded" (SummaryPartAddedNotification);
         CommandOutputDelta = "item/commandExecution/outputDelta" (DeltaNotification);
         TerminalInteraction = "item/commandExecution/terminalInteraction" (TerminalInteractionNotification);
+        HookStarted = "hook/started" (HookNotification);
+        HookCompleted = "hook/completed" (HookNotification);
 
         AccountLoginCompleted = "account/login/completed" (AccountLoginCompletedNotification);
         AccountUpdated = "account/updated" (AccountUpdatedNotification);
+        SkillsChanged = "skills/changed" (Empty);
         ConfigWarning = "configWarning" (ConfigWarningNotification);
 
         ServerRequestResolved = "serverRequest/resolved" (ServerRequestResolvedNotification);
@@ -182,6 +125,17 @@ server_messages! {
         Warning = "warning" (WarningNotification);
         CommandExecOutputDelta = "command/exec/outputDelta" (CommandExecOutputDeltaNotification);
         FsChanged = "fs/changed" (FsChangedNotification);
+    }
+}
+
+impl ServerRequest {
+    /// What a thread with this request open is waiting on. A client's tool is not the user, so it sets no flag.
+    pub fn waits_on(&self) -> Option<ActiveFlag> {
+        match self {
+            Self::DynamicToolCall(_) => None,
+            Self::UserInput(_) => Some(ActiveFlag::WaitingOnUserInput),
+            _ => Some(ActiveFlag::WaitingOnApproval),
+        }
     }
 }
 

@@ -163,8 +163,19 @@ impl<'de> Deserialize<'de> for FullReadAccess {
     }
 }
 
+impl Default for SandboxPolicy {
+    fn default() -> Self {
+        Self::READ_ONLY
+    }
+}
+
 impl SandboxPolicy {
     pub const READ_ONLY: Self = Self::ReadOnly { network_access: false, access: FullReadAccess };
+
+    /// This policy with no right to write.
+    pub fn read_only(&self) -> Self {
+        Self::ReadOnly { network_access: self.has_network(), access: FullReadAccess }
+    }
 
     pub fn has_network(&self) -> bool {
         match self {

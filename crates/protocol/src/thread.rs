@@ -6,8 +6,9 @@ use macro_rules_attribute::apply;
 use serde_json::{Map, Value};
 
 use crate::{
-    ApprovalPolicy, ApprovalsReviewer, CollaborationMode, EnvironmentChoice, ItemsView, Page, ReasoningSummary,
-    SandboxMode, SandboxPolicy, SettingsOverrides, SortDirection, ThreadId, Turn, TurnId,
+    ApprovalPolicy, ApprovalsReviewer, CollaborationMode, DynamicToolSpec, EnvironmentChoice, ItemsView, Page,
+    ReasoningSummary, SandboxMode, SandboxPolicy, SettingsOverrides, SortDirection, SubAgentSource, ThreadId, Turn,
+    TurnId,
     scalar::{or_default, present},
 };
 
@@ -16,6 +17,8 @@ pub struct Thread {
     pub id: ThreadId,
     pub session_id: ThreadId,
     pub forked_from_id: Option<ThreadId>,
+    /// Set for a sub-agent.
+    pub parent_thread_id: Option<ThreadId>,
     pub project_id: Option<String>,
     pub name: Option<String>,
     /// The start of the first user message.
@@ -60,6 +63,7 @@ pub enum ThreadStatus {
 #[derive(Copy)]
 pub enum ActiveFlag {
     WaitingOnApproval,
+    WaitingOnUserInput,
 }
 
 /// The way in by which a thread was started.
@@ -72,14 +76,18 @@ pub enum SessionSource {
     Exec,
     /// The MCP server.
     AppServer,
+    SubAgent(SubAgentSource),
     #[default]
     Unknown,
 }
 
 impl SessionSource {
+    /// All but sub-agents.
     pub const ALL: [Self; 5] = [Self::Cli, Self::Vscode, Self::Exec, Self::AppServer, Self::Unknown];
     /// What `thread/list` shows unless told otherwise.
     pub const INTERACTIVE: [Self; 2] = [Self::Cli, Self::Vscode];
+    /// The name of every sub-agent's source.
+    pub const SUB_AGENT: &str = "subAgentThreadSpawn";
 
     pub fn name(self) -> &'static str {
         match self {
@@ -87,8 +95,15 @@ impl SessionSource {
             Self::Vscode => "vscode",
             Self::Exec => "exec",
             Self::AppServer => "appServer",
+            Self::SubAgent(_) => Self::SUB_AGENT,
             Self::Unknown => "unknown",
         }
+    }
+
+    /// The thread that spawned this one, and how deep this one is.
+    pub fn parent(self) -> Option<(ThreadId, u32)> {
+        let Self::SubAgent(SubAgentSource::ThreadSpawn { parent_thread_id, depth }) = self else { return None };
+        Some((parent_thread_id, depth))
     }
 }
 
@@ -117,6 +132,8 @@ pub struct ThreadChoices {
     pub base_instructions: Option<String>,
     pub developer_instructions: Option<String>,
     pub environments: Option<Vec<EnvironmentChoice>>,
+    /// Tools that the client runs. They are stored with the thread.
+    pub dynamic_tools: Option<Vec<DynamicToolSpec>>,
 }
 
 #[apply(wire!)]

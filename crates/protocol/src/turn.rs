@@ -89,6 +89,7 @@ pub struct TurnError {
 #[serde(rename_all_fields = "camelCase")]
 pub enum ErrorInfo {
     ContextWindowExceeded,
+    SessionBudgetExceeded,
     UsageLimitExceeded,
     RateLimitExceeded,
     ServerOverloaded,
@@ -165,10 +166,27 @@ pub struct CollaborationMode {
 }
 
 #[apply(wire!)]
-#[derive(Copy)]
+#[derive(Copy, Default)]
 pub enum ModeKind {
+    #[default]
     Default,
+    /// The agent looks, asks and proposes. Nothing can be written.
     Plan,
+}
+
+#[apply(wire!)]
+#[derive(Default)]
+pub struct CollaborationModeListParams {}
+
+#[apply(wire!)]
+pub struct CollaborationModeListResponse {
+    pub data: Vec<CollaborationModeMask>,
+}
+
+#[apply(wire!)]
+pub struct CollaborationModeMask {
+    pub name: String,
+    pub mode: ModeKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

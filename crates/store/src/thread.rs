@@ -1,9 +1,10 @@
 //! The facts about a thread that are kept beside its log.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use latigo_protocol::{
-    ApprovalPolicy, GitInfo, GitInfoUpdate, ReasoningSummary, SandboxPolicy, SessionSource, ThreadId,
+    ApprovalPolicy, DynamicToolSpec, GitInfo, GitInfoUpdate, ModeKind, ReasoningSummary, SandboxPolicy, SessionSource,
+    ThreadId,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -30,7 +31,7 @@ pub struct ThreadInfo {
 }
 
 /// What a thread's turns run with. Resuming it restores these.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
     pub cwd: PathBuf,
@@ -44,6 +45,24 @@ pub struct Settings {
     pub developer_instructions: Option<String>,
     /// The thread's own config overrides.
     pub config: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: ModeKind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client_tools: Arc<[DynamicToolSpec]>,
+}
+
+impl Settings {
+    /// The sandbox policy, less what the mode takes away.
+    pub fn policy_in_force(&self) -> SandboxPolicy {
+        match self.mode {
+            ModeKind::Default => self.sandbox_policy.clone(),
+            ModeKind::Plan => self.sandbox_policy.read_only(),
+        }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Debug)]

@@ -52,3 +52,11 @@ impl Serve for ThreadShellCommandParams {
         Ok(Empty {})
     }
 }
+
+impl Serve for CollaborationModeListParams {
+    async fn serve(self, _: &mut Call) -> Served<Self> {
+        let modes = [("Plan", ModeKind::Plan), ("Default", ModeKind::Default)];
+        let data = modes.map(|(name, mode)| CollaborationModeMask { name: name.into(), mode }).into();
+        Ok(CollaborationModeListResponse { data })
+    }
+}

@@ -125,9 +125,8 @@ fn info(head: &Rollout, facts: Facts, name: Option<String>, keys: &Keys) -> Thre
             summary: keys.model_reasoning_summary,
             approval_policy: keys.approval_policy.unwrap_or_default(),
             sandbox_policy: keys.sandbox_policy(keys.named_sandbox_mode().ok().flatten().unwrap_or_default()),
-            base_instructions: None,
             developer_instructions: facts.developer_instructions,
-            config: Default::default(),
+            ..Settings::default()
         },
     }
 }

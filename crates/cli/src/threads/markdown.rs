@@ -1,6 +1,10 @@
 //! A thread as a document to read.
 
-use latigo_protocol::{ChangeKind, FileUpdateChange, ItemStatus, Thread, ThreadItem, Turn, TurnStatus, UserInput};
+use latigo_protocol::{
+    CallStatus, ChangeKind, DynamicToolCall, FileUpdateChange, ItemStatus, McpToolCall, Thread, ThreadItem,
+    ToolContent, Turn, TurnStatus, UserInput,
+};
+use serde_json::Value;
 
 use super::{one_line, time, title};
 
@@ -40,7 +44,43 @@ fn blocks(item: &ThreadItem) -> Vec<String> {
         ThreadItem::ImageView { path, .. } => vec![format!("Looked at {}.", one_line(&path.to_string_lossy()))],
         ThreadItem::WebSearch { query, .. } => vec![format!("Searched the web: {}", one_line(query))],
         ThreadItem::ContextCompaction { .. } => vec!["*The conversation was summarised here, to make room.*".into()],
+        ThreadItem::McpToolCall(McpToolCall { server, tool, arguments, status, result, error, .. }) => {
+            let texts = result.iter().flat_map(|result| &result.content).filter_map(|block| block["text"].as_str());
+            tool_call(
+                &format!("{server}.{tool}"),
+                arguments,
+                *status,
+                texts.chain(error.as_ref().map(|error| &*error.message)),
+            )
+        }
+        ThreadItem::DynamicToolCall(DynamicToolCall { tool, arguments, status, content_items, .. }) => {
+            let texts = content_items.iter().flatten().filter_map(|content| match content {
+                ToolContent::InputText { text } => Some(&**text),
+                _ => None,
+            });
+            tool_call(tool, arguments, *status, texts)
+        }
+        ThreadItem::CollabAgentToolCall(call) => {
+            let states = call.agents_states.iter().map(|(id, state)| format!("Sub-agent {id}: {:?}.", state.status));
+            call.prompt.iter().map(|prompt| fenced("text", prompt)).chain(states).collect()
+        }
+        ThreadItem::Plan { text, .. } => vec!["## Plan".into(), text.trim().into()],
+        ThreadItem::HookPrompt { fragments, .. } => {
+            fragments.iter().map(|fragment| format!("*A hook said:* {}", one_line(&fragment.text))).collect()
+        }
+        ThreadItem::EnteredReviewMode { review, .. } => vec![format!("## Review: {}", one_line(review))],
+        ThreadItem::ExitedReviewMode { review, .. } => vec![review.trim().into()],
     }
+}
+
+fn tool_call<'a>(
+    name: &str,
+    arguments: &Value,
+    status: CallStatus,
+    texts: impl Iterator<Item = &'a str>,
+) -> Vec<String> {
+    let shown = fenced("text", &format!("{name} {arguments}\n{}", texts.collect::<Vec<_>>().join("\n")));
+    [shown].into_iter().chain((status == CallStatus::Failed).then(|| "Failed.".into())).collect()
 }
 
 fn input(input: &UserInput) -> String {

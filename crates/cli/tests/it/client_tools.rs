@@ -1,117 +1,95 @@
-//! What a client can do by itself: run commands, work with files, and search for them.
-
-use std::os::unix::fs::symlink;
+//! Tools that the client supplies and runs.
 
 use latigo_testkit::*;
 
-use crate::{each, world};
+use crate::{assert_all_ended, each, world};
 
-#[test]
-fn command_exec_runs_in_the_sandbox_that_it_names_within_its_limits() {
-    let world = world();
-    let mut client = world.connect();
-    let mut run = |script: &str, mut params: Value| {
-        params["command"] = json!(["sh", "-c", script]);
-        client.call("command/exec", params)
-    };
-    let result = run("echo $A$LANG; echo err >&2; exit 3", json!({ "env": { "A": "set", "LANG": null } }));
-    assert_eq!(result, json!({ "exitCode": 3, "stdout": "set\n", "stderr": "err\n" }));
-    run("touch refused", json!({}));
-    run("touch allowed", json!({ "sandboxPolicy": { "type": "workspaceWrite" } }));
-    assert!(!world.exists("refused") && world.exists("allowed"));
-    assert_eq!(run("echo 日本語", json!({ "outputBytesCap": 7 }))["stdout"], "日本");
-    assert_eq!(run("sleep 100", json!({ "timeoutMs": 100 }))["exitCode"], 124);
-    assert!(client.refusal("command/exec", json!({ "command": [] })).contains("empty"));
-    assert!(client.refusal("command/exec", json!({ "command": ["no-such-program"] })).contains("PATH"));
-    assert!(client.refusal("command/exec", json!({ "command": ["sh"], "tty": true })).contains("processId"));
+fn tool(name: &str) -> Value {
+    json!({ "type": "function", "name": name, "description": "Does it.", "inputSchema": { "type": "object" } })
+}
+
+fn offered(world: &World) -> Vec<String> {
+    each(world.model.last_request().body["tools"].as_array().unwrap(), "name").into_iter().map(Into::into).collect()
 }
 
 #[test]
-fn a_running_command_can_be_written_to_resized_and_ended() {
+fn a_client_tool_is_called_by_its_own_name_and_is_still_there_after_a_restart() {
     let world = world();
+    let tools = json!([{ "type": "namespace", "name": "desk", "description": "", "tools": [tool("look.up")] }]);
+    let thread = world.connect().thread(json!({ "dynamicTools": tools }));
+
     let mut client = world.connect();
-    let piped = client.post(
-        "command/exec",
-        json!({ "command": ["cat"], "processId": "cat", "streamStdin": true, "disableTimeout": true }),
-    );
-    client.post("command/exec/write", json!({ "processId": "cat", "deltaBase64": "aGk=", "closeStdin": true }));
-    assert_eq!(client.response(piped).unwrap()["stdout"], "hi");
+    let content = json!([{ "type": "inputText", "text": "open" }, { "type": "inputImage", "imageUrl": "data:image/png;base64,AA==" }]);
+    client.answer = Some(json!({ "success": true, "contentItems": content }));
+    world.model.then(call("desk__look_up", json!({ "id": 1 })));
+    client.turn(&thread, "go");
 
-    let script = r#"read _; [ "$(stty size)" = "30 100" ] && printf yes && sleep 100"#;
-    let terminal = client.post(
-        "command/exec",
-        json!({ "command": ["sh", "-c", script], "processId": "t", "tty": true, "disableTimeout": true }),
-    );
-    client.call("command/exec/resize", json!({ "processId": "t", "size": { "rows": 30, "cols": 100 } }));
-    client.call("command/exec/write", json!({ "processId": "t", "deltaBase64": "Cg==" }));
-    // "yes", alone or after the echo of the line that was typed.
-    client.next_where(|message| ["eWVz", "DQp5ZXM="].map(Value::from).contains(&message["params"]["deltaBase64"]));
-    client.call("command/exec/terminate", json!({ "processId": "t" }));
-    assert_eq!(client.response(terminal).unwrap()["exitCode"], 143);
-    assert!(client.refusal("command/exec/terminate", json!({ "processId": "t" })).contains("no active"));
-}
-
-#[test]
-fn files_are_written_read_copied_and_removed() {
-    let world = world();
-    let mut client = world.connect();
-    let at = |path: &str| json!({ "path": world.path(path) });
-    client.call("fs/createDirectory", at("a/b"));
-    client.call("fs/writeFile", json!({ "path": world.path("a/b/f"), "dataBase64": "AP8K" }));
-    symlink("b/f", world.path("a/link")).unwrap();
-    let copy = |from: &str, to: &str| json!({ "sourcePath": world.path(from), "destinationPath": world.path(to), "recursive": true });
-    client.call("fs/copy", copy("a", "c"));
-    assert!(client.refusal("fs/copy", copy("a", "a/b/inside")).contains("into itself"));
-    assert!(client.refusal("fs/copy", copy("a/b/f", "a/link")).contains("onto itself"));
-    client.call("fs/remove", at("a"));
-    client.call("fs/remove", at("a"));
-
-    assert_eq!(client.call("fs/readFile", at("c/link"))["dataBase64"], "AP8K");
-    let metadata = client.call("fs/getMetadata", at("c/link"));
-    assert_eq!(json!([metadata["isSymlink"], metadata["isFile"], metadata["sizeBytes"]]), json!([true, true, 3]));
+    let asked = client.seen("item/tool/call")[0];
     assert_eq!(
-        each(client.call("fs/readDirectory", at("c"))["entries"].as_array().unwrap(), "fileName"),
-        ["b", "link"]
+        [&asked["namespace"], &asked["tool"], &asked["arguments"]],
+        [&json!("desk"), &json!("look.up"), &json!({ "id": 1 })]
     );
-    let unique = client.call("fs/createUniqueDirectory", json!({ "path": world.path("c"), "subdirectories": ["out"] }));
-    assert!(unique["path"] == json!(world.path("c-2")) && world.exists("c-2/out"));
-    assert!(client.refusal("fs/readFile", json!({ "path": "relative" })).contains("not an absolute path"));
-    assert!(client.refusal("fs/readFile", at("a/missing")).contains("a/missing"));
-    client.thread(json!({}));
-    assert!(
-        client.refusal("fs/readFile", json!({ "path": world.home.join("latigo/store/threads.db") })).contains("in use")
+    let item = &client.items("dynamicToolCall")[0];
+    assert_eq!(
+        [&item["id"], &item["status"], &item["contentItems"]],
+        [&asked["callId"], &json!("completed"), &content]
     );
+    let output = world.model.last_request().input().last().unwrap()["output"].clone();
+    assert_eq!(each(output.as_array().unwrap(), "type"), ["input_text", "input_image"]);
 }
 
 #[test]
-fn a_watched_file_is_reported_even_when_it_is_replaced() {
-    let world = world();
-    world.write("watched", "one");
-    let mut client = world.connect();
-    client.call("fs/watch", json!({ "watchId": "w", "path": world.path("watched") }));
-    world.write("other", "two");
-    std::fs::rename(world.path("other"), world.path("watched")).unwrap();
-    assert_eq!(client.next("fs/changed"), json!({ "watchId": "w", "changedPaths": [world.path("watched")] }));
-    client.call("fs/unwatch", json!({ "watchId": "w" }));
+fn names_that_clash_or_that_a_provider_would_refuse_are_mapped_apart() {
+    let (world, long) = (world(), "x".repeat(100));
+    let names = ["exec_command", "a.b", "a b", "9é", &format!("{long}1"), &format!("{long}2")];
+    let (mut client, thread) = world.play(json!({ "dynamicTools": names.map(tool) }));
+    let offered = offered(&world);
+    let mapped = &offered[offered.len() - names.len()..];
+    assert!(mapped.iter().all(|name| name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')));
+
+    for name in mapped {
+        world.model.then(call(name, json!({})));
+    }
+    client.turn(&thread, "call them all");
+    assert_eq!(each(client.seen("item/tool/call"), "tool"), names);
 }
 
 #[test]
-fn file_search_honours_gitignore_and_notices_changes() {
+fn a_failure_a_flood_and_an_interrupt_each_end_the_call() {
     let world = world();
-    world.write(".gitignore", "target/\n");
-    ["src/é/needle.rs", "src/hay.rs", "target/needle.o", ".git/needle"].iter().for_each(|path| world.write(path, ""));
     let mut client = world.connect();
-    let mut search = || {
-        client.call("fuzzyFileSearch", json!({ "query": "NeEdle", "roots": [world.cwd] }))["files"]
-            .as_array()
-            .unwrap()
-            .clone()
-    };
-    let found = search();
-    assert_eq!((each(&found, "path"), &found[0]["indices"]), (vec!["src/é/needle.rs"], &json!([6, 7, 8, 9, 10, 11])));
+    let thread = client.thread(json!({ "dynamicTools": [tool("work")] }));
+    let answers = [
+        json!(null),
+        json!({ "success": false, "errorMessage": "no disk" }),
+        json!({ "success": true, "structuredContent": "y".repeat(500_000) }),
+    ];
+    for (answer, told) in answers.into_iter().zip(["gave no result", "no disk", "bytes were left out"]) {
+        client.answer = Some(answer);
+        world.model.then(call("work", json!({})));
+        client.turn(&thread, "go");
+        assert!(world.model.last_output().contains(told) && world.model.last_output().len() < 41_000);
+    }
+    client.answer = None;
+    world.model.then(call("work", json!({})));
+    let turn = client.begin(&thread, "go");
+    client.next("item/tool/call");
+    client.call("turn/interrupt", json!({ "threadId": thread }));
+    client.finish(&turn);
+    assert_eq!(each(&client.items("dynamicToolCall"), "status"), ["failed", "failed", "completed", "failed"]);
+    assert_all_ended(&client);
+}
 
-    world.write("src/new/needle", "");
-    assert_eq!(each(&search(), "path"), ["src/new/needle", "src/é/needle.rs"]);
-    world.write(".gitignore", "src/\n");
-    assert_eq!(each(&search(), "path"), ["target/needle.o"]);
+#[test]
+fn a_list_that_cannot_work_is_refused_by_name() {
+    let world = world();
+    let mut client = world.connect();
+    let many: Vec<_> = (0..101).map(|number| tool(&format!("t{number}"))).collect();
+    for (tools, why) in [
+        (json!([tool("twin"), tool("twin")]), "`twin` cannot be offered: there are two"),
+        (json!([{ "name": "list", "inputSchema": { "type": "array" } }]), "must describe an object"),
+        (json!(many), "at most 100"),
+    ] {
+        assert!(client.refusal("thread/start", json!({ "dynamicTools": tools })).contains(why));
+    }
 }

@@ -2,6 +2,7 @@
 
 mod account;
 mod approvals;
+mod client_methods;
 mod client_tools;
 mod compaction;
 mod config;
@@ -13,6 +14,7 @@ mod lifecycle;
 #[cfg(target_os = "linux")]
 mod machine;
 mod model_faults;
+mod planning;
 mod protocol;
 mod providers;
 #[cfg(target_os = "linux")]

@@ -17,14 +17,10 @@ const MAX_FILTER_ENTRIES: usize = 100;
 impl Harness {
     pub async fn list_threads(&self, params: ThreadListParams) -> Result<Page<wire::Thread>, Error> {
         // No thread is in a section or a project, or has a parent.
-        let relations = [
-            &params.section_id,
-            &params.project_id,
-            &params.parent_thread_id,
-            &params.ancestor_thread_id,
-            &params.attached_to_thread_id,
-        ];
-        if relations.iter().any(|relation| relation.is_some()) {
+        let relations = [&params.section_id, &params.project_id, &params.attached_to_thread_id];
+        if relations.iter().any(|relation| relation.is_some())
+            || params.parent_thread_id.or(params.ancestor_thread_id).is_some()
+        {
             return Ok(Page::whole(Vec::new()));
         }
         let (limit, query) = (page_size(params.limit), self.list_query(params)?);

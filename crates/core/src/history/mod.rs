@@ -40,6 +40,7 @@ impl Harness {
             id: info.id,
             session_id: info.id,
             forked_from_id: info.forked_from,
+            parent_thread_id: info.source.parent().map(|(parent, _)| parent),
             project_id: None,
             name: info.name,
             preview: info.preview,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use latigo_protocol::{Decision, ServerNotification, ThreadId, Turn};
+use latigo_protocol::{Decision, ServerNotification, ThreadId, Turn, TurnStatus};
 use tokio::sync::mpsc;
 
 use super::{Prompt, Thread};
@@ -31,6 +31,15 @@ impl Thread {
         self.subscribe(&listener);
         let turn = self.submit(prompt.into()).await.inspect_err(|_| self.unsubscribe(&listener))?;
         Ok(RunningTurn { thread: self.clone(), listener, events, turn })
+    }
+
+    /// Runs a turn to its end, declining whatever it asks, and returns the agent's answer.
+    pub async fn ask(&self, prompt: impl Into<Prompt>) -> Result<String, Error> {
+        let turn = self.run(prompt).await?.finish().await;
+        match turn.status {
+            TurnStatus::Completed => Ok(turn.answer().unwrap_or_default().into()),
+            _ => Err(Error::Unfinished(turn.error)),
+        }
     }
 }
 

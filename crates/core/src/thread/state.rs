@@ -79,8 +79,12 @@ impl State {
     pub(super) fn status(&self) -> ThreadStatus {
         match &self.active {
             None => ThreadStatus::Idle,
-            Some(active) if active.questions.is_empty() => ThreadStatus::Active { active_flags: Vec::new() },
-            Some(_) => ThreadStatus::Active { active_flags: vec![ActiveFlag::WaitingOnApproval] },
+            Some(active) => {
+                let is_set =
+                    |flag: &ActiveFlag| active.questions.iter().any(|open| open.request.waits_on() == Some(*flag));
+                let flags = [ActiveFlag::WaitingOnApproval, ActiveFlag::WaitingOnUserInput];
+                ThreadStatus::Active { active_flags: flags.into_iter().filter(is_set).collect() }
+            }
         }
     }
 

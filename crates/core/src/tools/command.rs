@@ -7,8 +7,8 @@ use std::{
 };
 
 use latigo_protocol::{
-    ApprovalPolicy, CommandApprovalParams, CommandExecution, CommandSource, Decision, ItemId, ItemStatus,
-    ServerRequest, TerminalSize, ThreadItem, context::ToolCall,
+    ApprovalPolicy, CommandApprovalParams, CommandExecution, CommandSource, ItemId, ItemStatus, ServerRequest,
+    TerminalSize, ThreadItem, context::ToolCall,
 };
 use latigo_sandbox::{Confinement, SandboxError, Stdio};
 use latigo_tools::{
@@ -172,10 +172,14 @@ impl<'a> Attempt<'a> {
                 return Err(justification.map_or("a rule forbids it".into(), |why| format!("a rule forbids it: {why}")));
             }
             Some(Ruling { decision: RuleDecision::Prompt, justification: why }) if !escalates => (Ground::Rule, why),
-            Some(Ruling { decision: RuleDecision::Prompt, .. }) if self.agent.may_ask(Ground::Sandbox) => {
+            Some(Ruling { decision: RuleDecision::Prompt, .. })
+                if self.agent.may_petition(Ground::Sandbox, false).is_ok() =>
+            {
                 (Ground::Rule, justification)
             }
-            Some(Ruling { decision: RuleDecision::Allow, .. }) if self.is_understood => return Ok(false),
+            Some(Ruling { decision: RuleDecision::Allow, .. }) if self.is_understood => {
+                return Ok(self.agent.is_planning());
+            }
             _ if escalates || is_distrusted => (Ground::Sandbox, justification),
             _ => return Ok(is_confined),
         };
@@ -199,14 +203,7 @@ impl<'a> Attempt<'a> {
             can_be_remembered.then(|| self.agent.setup.rules.lock().proposal(&self.script, suggested)).flatten();
         let caveat = "Allowing it for good would also let it run outside the sandbox.";
         let reason = reason.or((is_confined && proposal.is_some()).then(|| caveat.into()));
-        let mut available_decisions = vec![Decision::Accept];
-        available_decisions.extend((ground == Ground::Sandbox).then_some(Decision::AcceptForSession));
-        available_decisions.extend(
-            proposal
-                .clone()
-                .map(|execpolicy_amendment| Decision::AcceptWithExecpolicyAmendment { execpolicy_amendment }),
-        );
-        available_decisions.extend([Decision::Decline, Decision::Cancel]);
+        let available_decisions = ground.decisions(proposal.clone());
 
         let subjects = vec![Approved::Command { command: command.clone(), cwd: cwd.clone(), is_confined }];
         let request = |subject| {
@@ -220,7 +217,7 @@ impl<'a> Attempt<'a> {
             })
         };
         self.agent
-            .seek_approval(Petition { ground, item: &id, reason, subjects }, request)
+            .seek_approval(Petition { ground, item: &id, reason, subjects, leaves_sandbox: !is_confined }, request)
             .await
             .map_err(|refusal| refusal.to_string())
     }

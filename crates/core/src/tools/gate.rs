@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use latigo_protocol::{
-    ApprovalPolicy, ApprovalResponse, ApprovalSubject, Decision, GranularApprovals, ItemId, NetworkAction,
-    ServerRequest,
+    ApprovalPolicy, ApprovalResponse, ApprovalSubject, CommandAction, CommandApprovalParams, Decision,
+    GranularApprovals, ItemId, ModeKind, NetworkAction, ServerRequest, context::ToolCall,
 };
+use serde::de::DeserializeOwned;
 
-use crate::turn::Agent;
+use crate::{Approval, event::result_of, turn::Agent};
 
 /// Why something needs approval. The `granular` policy switches each of these separately.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,12 +21,35 @@ pub(super) enum Ground {
     Permissions,
 }
 
+impl Ground {
+    /// The answers to offer. `prefix` is what "always allow" would remember.
+    pub(super) fn decisions(self, prefix: Option<Vec<String>>) -> Vec<Decision> {
+        let for_session = (self == Self::Sandbox).then_some(Decision::AcceptForSession);
+        let for_good =
+            prefix.map(|execpolicy_amendment| Decision::AcceptWithExecpolicyAmendment { execpolicy_amendment });
+        [Decision::Accept]
+            .into_iter()
+            .chain(for_session)
+            .chain(for_good)
+            .chain([Decision::Decline, Decision::Cancel])
+            .collect()
+    }
+}
+
 /// What the user has accepted for as long as the thread stays loaded.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Approved {
-    Command { command: String, cwd: PathBuf, is_confined: bool },
-    Typing { session: u32 },
+    Command {
+        command: String,
+        cwd: PathBuf,
+        is_confined: bool,
+    },
+    Typing {
+        session: u32,
+    },
     File(PathBuf),
+    /// Every call of a tool, by the name that the model knows.
+    Tool(String),
 }
 
 /// A request to pass the gate.
@@ -35,6 +59,7 @@ pub(super) struct Petition<'a> {
     pub(super) reason: Option<String>,
     /// What "for this session" covers.
     pub(super) subjects: Vec<Approved>,
+    pub(super) leaves_sandbox: bool,
 }
 
 /// Why the gate stayed shut, in words for the model.
@@ -42,6 +67,8 @@ pub(super) struct Petition<'a> {
 pub(super) enum Refusal {
     #[error("this needs approval, and the approval policy does not allow asking for it")]
     CannotAsk,
+    #[error("nothing can be changed in plan mode")]
+    Planning,
     #[error("the user declined")]
     Declined,
     #[error("the user stopped the turn")]
@@ -53,7 +80,19 @@ impl Agent {
         self.setup.settings().approval_policy
     }
 
-    pub(super) fn may_ask(&self, ground: Ground) -> bool {
+    pub(super) fn is_planning(&self) -> bool {
+        self.setup.settings().mode == ModeKind::Plan
+    }
+
+    /// Whether the user may be asked at all. In plan mode not even they can allow what might write.
+    pub(super) fn may_petition(&self, ground: Ground, only_reads: bool) -> Result<(), Refusal> {
+        if self.is_planning() && !only_reads {
+            return Err(Refusal::Planning);
+        }
+        if self.may_ask(ground) { Ok(()) } else { Err(Refusal::CannotAsk) }
+    }
+
+    fn may_ask(&self, ground: Ground) -> bool {
         match (self.policy(), ground) {
             (ApprovalPolicy::Never, _) => false,
             (ApprovalPolicy::Granular(GranularApprovals { sandbox_approval: asked, .. }), Ground::Sandbox)
@@ -70,15 +109,14 @@ impl Agent {
         petition: Petition<'_>,
         request: impl FnOnce(ApprovalSubject) -> ServerRequest,
     ) -> Result<(), Refusal> {
-        let Petition { ground, item, reason, subjects } = petition;
+        let Petition { ground, item, reason, subjects, leaves_sandbox } = petition;
         let approved = &self.recorder.thread.0.session.approved;
-        if !self.may_ask(ground) {
-            return Err(Refusal::CannotAsk);
-        }
+        self.may_petition(ground, !leaves_sandbox)?;
         if ground != Ground::Rule && subjects.iter().all(|subject| approved.lock().contains(subject)) {
             return Ok(());
         }
-        let ApprovalResponse { decision } = self.recorder.ask(item, reason, request).await.ok_or(Refusal::Stopped)?;
+        let ApprovalResponse { decision } =
+            self.put_to_user(request(self.recorder.subject(item, reason)), leaves_sandbox).await?;
         match decision {
             Decision::Accept => {}
             Decision::AcceptForSession => approved.lock().extend(subjects),
@@ -94,6 +132,67 @@ impl Agent {
             }
         }
         Ok(())
+    }
+
+    /// Asks about a call that the protocol has no approval of its own for, as if it were a command.
+    pub(super) async fn ask_about(
+        &self,
+        call: &ToolCall,
+        ground: Ground,
+        reason: Option<String>,
+    ) -> Result<(), Refusal> {
+        let petition = Petition {
+            ground,
+            item: &call.id,
+            reason,
+            subjects: vec![Approved::Tool(call.name.clone())],
+            leaves_sandbox: true,
+        };
+        self.ask_about_text(petition, format!("{} {}", call.name, call.input), self.setup.settings().cwd.clone()).await
+    }
+
+    /// Shows `text` where a command would be. No rule can be made of it.
+    pub(super) async fn ask_about_text(
+        &self,
+        petition: Petition<'_>,
+        text: String,
+        cwd: PathBuf,
+    ) -> Result<(), Refusal> {
+        let available_decisions = petition.ground.decisions(None);
+        let request = |subject| {
+            ServerRequest::CommandApproval(CommandApprovalParams {
+                subject,
+                command_actions: vec![CommandAction::Unknown { command: text.clone() }],
+                command: text,
+                cwd,
+                proposed_execpolicy_amendment: None,
+                available_decisions,
+            })
+        };
+        self.seek_approval(petition, request).await
+    }
+
+    /// The answer to an approval, from the embedding program or else the listeners. One that cannot be read counts
+    /// as the default, which declines.
+    pub(super) async fn put_to_user<T: DeserializeOwned + Default>(
+        &self,
+        request: ServerRequest,
+        leaves_sandbox: bool,
+    ) -> Result<T, Refusal> {
+        let decided = match &self.recorder.thread.0.harness.0.approver {
+            Some(approver) => self
+                .recorder
+                .unless_interrupted(approver.decide(Approval { request: &request, leaves_sandbox }))
+                .await
+                .ok()
+                .flatten(),
+            None => None,
+        };
+        let answer = match decided {
+            Some(decision) => result_of(&request, decision),
+            None => self.recorder.ask(request).await.ok_or(Refusal::Stopped)?,
+        };
+        Ok(serde_json::from_value(answer).unwrap_or_default())
     }
 
     fn remember_prefix(&self, prefix: &[String]) {

@@ -4,9 +4,12 @@ mod command;
 mod gate;
 mod guard;
 mod patch;
+mod planning;
 mod small;
 mod specs;
+mod supplied;
 mod terminal;
+mod toolbox;
 pub(crate) mod user_shell;
 
 use std::sync::Arc;
@@ -14,16 +17,19 @@ use std::sync::Arc;
 use futures::{TryFutureExt, future::join_all};
 use latigo_protocol::{
     Permissions, ServerNotification, ThreadItem, TurnDiffNotification,
-    context::{Part, ToolCall},
+    context::{Part, ToolCall, plain_text},
 };
 use latigo_store::{Record, StoreError};
+use latigo_tools::terminal::clipped;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::{
     gate::Approved,
     guard::Guard,
-    specs::{PLAN_TOOL, specs},
+    specs::PLAN_TOOL,
+    supplied::flatten_client_tools,
     terminal::background_items,
+    toolbox::{Handler, Toolbox},
 };
 use crate::{Workspace, error::Stop, turn::Agent};
 
@@ -52,6 +58,16 @@ impl Outcome {
         Self { for_model: vec![Part::Text(text.into())], item: None, diff: None }
     }
 
+    /// What a tool that is not Latigo's own gave back. Long text keeps its start and end, as a command's output does.
+    fn clipped(parts: impl IntoIterator<Item = Part>) -> Self {
+        let (mut for_model, texts): (Vec<_>, Vec<_>) =
+            parts.into_iter().partition(|part| matches!(part, Part::Image(_)));
+        if !texts.is_empty() || for_model.is_empty() {
+            for_model.insert(0, Part::Text(clipped(plain_text(&texts), terminal::DEFAULT_OUTPUT_TOKENS)));
+        }
+        Self { for_model, item: None, diff: None }
+    }
+
     fn completing(self, item: impl Into<Option<ThreadItem>>) -> Self {
         Self { item: item.into(), ..self }
     }
@@ -68,14 +84,16 @@ fn rejected(why: impl ToString) -> ToolError {
 }
 
 fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T, ToolError> {
-    serde_json::from_str(&call.input)
+    // Some models write nothing at all for a tool that takes nothing.
+    serde_json::from_str(if call.input.trim().is_empty() { "{}" } else { &call.input })
         .map_err(|error| rejected(format_args!("The arguments of {} are not valid: {error}", call.name)))
 }
 
 /// Runs the calls of one reply. Neighbours run at once, unless one of them changes what the others would see.
 pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<(), Stop> {
-    let groups = calls.chunk_by(|a, b| is_independent(a) && is_independent(b));
-    for batch in groups.flat_map(|group| group.chunks(MAX_PARALLEL)) {
+    let tools = &agent.setup.tools;
+    let groups: Vec<_> = calls.chunk_by(|a, b| tools.is_independent(a) && tools.is_independent(b)).collect();
+    for batch in groups.into_iter().flat_map(|group| group.chunks(MAX_PARALLEL)) {
         agent.take_up_settings()?;
         // Once one call cannot be recorded, the others should stop too.
         let running = batch.iter().map(|call| run(agent, call).inspect_err(|_| agent.recorder.interruption.cancel()));
@@ -90,10 +108,6 @@ pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<(),
         agent.recorder.save(finished.into_iter().map(|item| agent.recorder.completion(item)).collect()).await?;
     }
     if agent.recorder.interruption.is_cancelled() && !calls.is_empty() { Err(Stop::Interrupted) } else { Ok(()) }
-}
-
-fn is_independent(call: &ToolCall) -> bool {
-    matches!(call.name.as_str(), "exec_command" | "view_image" | PLAN_TOOL) && !call.input.contains("*** Begin Patch")
 }
 
 async fn run(agent: &Agent, call: &ToolCall) -> Result<(), StoreError> {
@@ -117,18 +131,25 @@ async fn dispatch(agent: &Agent, call: &ToolCall) -> ToolResult {
     if agent.recorder.interruption.is_cancelled() {
         return Err(rejected("Not run: the turn was interrupted."));
     }
-    let offered = &agent.setup.tools;
-    match offered.iter().map(|spec| spec.name.as_str()).find(|name| *name == call.name) {
-        Some("exec_command") => command::exec_command(agent, call).await,
-        Some("write_stdin") => terminal::write_stdin(agent, call).await,
-        Some("apply_patch") => patch::apply_patch(agent, call).await,
-        Some("view_image") => small::view_image(agent, call).await,
-        Some("request_permissions") => small::request_permissions(agent, call).await,
-        Some(PLAN_TOOL) => small::update_plan(agent, call),
-        _ => {
-            let names: Vec<&str> = offered.iter().map(|spec| spec.name.as_str()).collect();
-            Err(rejected(format_args!("There is no tool `{:.100}`. The tools are: {}.", call.name, names.join(", "))))
-        }
+    let Some(handler) = agent.setup.tools.handler(call) else {
+        let names: Vec<&str> = agent.setup.tools.specs().iter().map(|spec| spec.name.as_str()).collect();
+        return Err(rejected(format_args!(
+            "There is no tool `{:.100}`. The tools are: {}.",
+            call.name,
+            names.join(", ")
+        )));
+    };
+    match handler {
+        Handler::Command => command::exec_command(agent, call).await,
+        Handler::Typing => terminal::write_stdin(agent, call).await,
+        Handler::Patch => patch::apply_patch(agent, call).await,
+        Handler::UpdatePlan => planning::update_plan(agent, call),
+        Handler::ViewImage => small::view_image(agent, call).await,
+        Handler::RequestPermissions => small::request_permissions(agent, call).await,
+        Handler::AskUser => planning::ask_user(agent, call).await,
+        Handler::ProposePlan => planning::propose_plan(agent, call),
+        Handler::Embedded(tool) => supplied::embedded(agent, call, &**tool).await,
+        Handler::Client(index) => supplied::of_client(agent, call, &agent.setup.settings().client_tools[*index]).await,
     }
 }
 
@@ -143,8 +164,11 @@ impl Agent {
             let thread = &self.recorder.thread.0;
             let mut long_outputs = Permissions::default();
             long_outputs.file_system.read.push(thread.session.spill.path().into());
-            let grants =
+            let mut grants =
                 [self.grants.lock().clone(), thread.session.grants.lock().clone(), vec![long_outputs]].concat();
+            if self.is_planning() {
+                grants.iter_mut().for_each(|grant| grant.file_system.write.clear());
+            }
             Arc::new(Workspace::new(&thread.harness, self.setup.settings(), &self.setup.config.keys, &grants))
         };
         Arc::clone(self.setup.workspace.lock().get_or_insert_with(make))

@@ -41,11 +41,11 @@ pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathB
     agent.recorder.start_durably(item(ItemStatus::InProgress)).await?;
 
     if outside.is_some() || agent.policy() == ApprovalPolicy::Untrusted {
-        let reason = outside.map(|path| {
-            format!("The {} sandbox does not allow writing {}.", agent.setup.settings().sandbox_policy, path.display())
-        });
+        let leaves_sandbox = outside.is_some() || agent.workspace().confinement.is_none();
+        let reason = outside
+            .map(|path| format!("The {} sandbox does not allow writing {}.", agent.workspace().policy, path.display()));
         let subjects = plan.paths().map(|path| Approved::File(path.into())).collect();
-        let petition = Petition { ground: Ground::Sandbox, item: id, reason: reason.clone(), subjects };
+        let petition = Petition { ground: Ground::Sandbox, item: id, reason: reason.clone(), subjects, leaves_sandbox };
         let request = |subject| ServerRequest::FileChangeApproval(FileChangeApprovalParams { subject });
         if let Err(refusal) = agent.seek_approval(petition, request).await {
             let message = format!("The patch was not applied: {refusal}. {}", reason.unwrap_or_default());

@@ -1,10 +1,9 @@
-//! The tools that run nothing: `update_plan`, `view_image` and `request_permissions`.
+//! The tools that run nothing: `view_image` and `request_permissions`.
 
 use std::path::PathBuf;
 
 use latigo_protocol::{
-    GrantScope, Permissions, PermissionsApprovalParams, PermissionsResponse, PlanStep, ServerNotification,
-    ServerRequest, ThreadItem, TurnPlanNotification,
+    GrantScope, Permissions, PermissionsApprovalParams, PermissionsResponse, ServerRequest, ThreadItem,
     context::{Part, ToolCall},
 };
 use latigo_tools::image;
@@ -16,19 +15,6 @@ use super::{
     rejected,
 };
 use crate::{blocking, turn::Agent};
-
-pub(super) fn update_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
-    #[derive(Deserialize)]
-    struct Arguments {
-        explanation: Option<String>,
-        plan: Vec<PlanStep>,
-    }
-    let Arguments { explanation, plan } = arguments(call)?;
-    agent.recorder.notify(|thread_id, turn_id| {
-        ServerNotification::TurnPlanUpdated(TurnPlanNotification { thread_id, turn_id, explanation, plan })
-    });
-    Ok(Outcome::text("Plan updated"))
-}
 
 pub(super) async fn view_image(agent: &Agent, call: &ToolCall) -> ToolResult {
     #[derive(Deserialize)]
@@ -58,9 +44,8 @@ pub(super) async fn request_permissions(agent: &Agent, call: &ToolCall) -> ToolR
     if workspace.confinement.is_none() {
         return Err(rejected("There is no sandbox to widen."));
     }
-    if !agent.may_ask(Ground::Permissions) {
-        return Err(rejected(format_args!("Nothing was granted: {}.", Refusal::CannotAsk)));
-    }
+    let refused = |refusal: Refusal| rejected(format_args!("Nothing was granted: {refusal}."));
+    agent.may_petition(Ground::Permissions, asked.file_system.write.is_empty()).map_err(refused)?;
     // The user is shown where each path really leads, and that is what they grant.
     let host = agent.recorder.thread.0.harness.host();
     for path in asked.file_system.read.iter_mut().chain(&mut asked.file_system.write) {
@@ -73,21 +58,19 @@ pub(super) async fn request_permissions(agent: &Agent, call: &ToolCall) -> ToolR
     if asked == Permissions::default() {
         return Err(rejected("Name a path or the network."));
     }
-    let request = |subject| {
-        ServerRequest::PermissionsApproval(PermissionsApprovalParams {
-            subject,
-            cwd: workspace.cwd.clone(),
-            permissions: asked.clone(),
-        })
-    };
+    let request = ServerRequest::PermissionsApproval(PermissionsApprovalParams {
+        subject: agent.recorder.subject(&call.id, reason),
+        cwd: workspace.cwd.clone(),
+        permissions: asked.clone(),
+    });
     let PermissionsResponse { permissions: mut granted, scope } =
-        agent.recorder.ask(&call.id, reason, request).await.unwrap_or_default();
+        agent.put_to_user(request, true).await.map_err(refused)?;
 
     granted.network.enabled &= asked.network.enabled;
     granted.file_system.read.retain(|path| asked.file_system.read.contains(path));
     granted.file_system.write.retain(|path| asked.file_system.write.contains(path));
     if granted == Permissions::default() {
-        return Err(rejected(format_args!("Nothing was granted: {}.", Refusal::Declined)));
+        return Err(refused(Refusal::Declined));
     }
     let (grants, span) = match scope {
         GrantScope::Turn => (&agent.grants, "turn"),

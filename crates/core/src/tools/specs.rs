@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use latigo_config::Keys;
 use latigo_model::ToolSpec;
 use serde_json::{Value, json};
+
+use super::Handler;
 
 pub(crate) const PLAN_TOOL: &str = "update_plan";
 
@@ -26,26 +27,34 @@ Add, change, move or delete files. The whole patch applies, or none of it. Paths
 `*** Move to:` is optional. Each hunk starts with `@@`, optionally followed by a whole line that stands above the change. \
 Give about three unchanged lines on each side, and keep hunks in file order.";
 
-/// The list and its order never change within a thread, which keeps the provider's prompt cache valid.
-pub(crate) fn specs(keys: &Keys) -> Vec<ToolSpec> {
-    static ALL: LazyLock<Vec<ToolSpec>> = LazyLock::new(all);
-    let is_offered = |spec: &&ToolSpec| match spec.name.as_str() {
-        "exec_command" | "write_stdin" => keys.offers_shell(),
-        "view_image" => keys.offers_view_image(),
-        _ => true,
-    };
-    ALL.iter().filter(is_offered).cloned().collect()
-}
+pub(super) static BUILT_IN: LazyLock<Vec<(Handler, ToolSpec)>> = LazyLock::new(built_in);
 
-fn all() -> Vec<ToolSpec> {
+fn built_in() -> Vec<(Handler, ToolSpec)> {
     let max_output_tokens = field("number", "Longer output keeps its start and end. Default 10000.");
     let paths = json!({ "type": "array", "items": { "type": "string" } });
     let step = object(
         json!({ "step": { "type": "string" }, "status": { "type": "string", "enum": ["pending", "in_progress", "completed"] } }),
         &["step", "status"],
     );
+    let mut patch = tool(
+        Handler::Patch,
+        "apply_patch",
+        PATCH_FORMAT,
+        json!({ "input": field("string", "The whole patch.") }),
+        &["input"],
+    );
+    patch.1.grammar = Some(latigo_tools::patch::GRAMMAR.into());
+    let text = json!({ "type": "string" });
+    let option = object(json!({ "label": text, "description": text }), &["label"]);
+    let question = json!({
+        "id": text,
+        "header": field("string", "A word or two."),
+        "question": text,
+        "options": { "type": "array", "items": option },
+    });
     vec![
         tool(
+            Handler::Command,
             "exec_command",
             "Run a bash command. If it is still running after yield_time_ms, it goes on in the background and you get a session ID for write_stdin.",
             json!({
@@ -69,6 +78,7 @@ fn all() -> Vec<ToolSpec> {
             &["cmd"],
         ),
         tool(
+            Handler::Typing,
             "write_stdin",
             "Type into a running session, or wait for more of its output.",
             json!({
@@ -79,23 +89,23 @@ fn all() -> Vec<ToolSpec> {
             }),
             &["session_id"],
         ),
-        ToolSpec {
-            grammar: Some(latigo_tools::patch::GRAMMAR.into()),
-            ..tool("apply_patch", PATCH_FORMAT, json!({ "input": field("string", "The whole patch.") }), &["input"])
-        },
+        patch,
         tool(
+            Handler::UpdatePlan,
             PLAN_TOOL,
             "Show the user your plan. Send all of it each time, with at most one step in progress.",
             json!({ "explanation": { "type": "string" }, "plan": { "type": "array", "items": step } }),
             &["plan"],
         ),
         tool(
+            Handler::ViewImage,
             "view_image",
             "Look at a PNG, JPEG, GIF or WebP file.",
             json!({ "path": { "type": "string" } }),
             &["path"],
         ),
         tool(
+            Handler::RequestPermissions,
             "request_permissions",
             "Ask the user to widen the sandbox for your next commands: the network, or existing paths to read or write.",
             json!({
@@ -107,16 +117,25 @@ fn all() -> Vec<ToolSpec> {
             }),
             &["permissions"],
         ),
+        tool(
+            Handler::AskUser,
+            "request_user_input",
+            "Ask the user what you cannot find out and must not guess, and wait. Put the option that you recommend first.",
+            json!({ "questions": { "type": "array", "items": object(question, &["id", "header", "question"]) } }),
+            &["questions"],
+        ),
+        tool(
+            Handler::ProposePlan,
+            "propose_plan",
+            "In plan mode only: hand the user your finished plan.",
+            json!({ "plan": field("string", "Markdown.") }),
+            &["plan"],
+        ),
     ]
 }
 
-fn tool(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
-    ToolSpec {
-        name: name.into(),
-        description: description.into(),
-        parameters: object(properties, required),
-        grammar: None,
-    }
+fn tool(handler: Handler, name: &str, description: &str, properties: Value, required: &[&str]) -> (Handler, ToolSpec) {
+    (handler, ToolSpec::new(name, description, object(properties, required)))
 }
 
 fn object(properties: Value, required: &[&str]) -> Value {

@@ -8,8 +8,8 @@ use std::{
 };
 
 use latigo_protocol::{
-    ApprovalPolicy, CommandAction, CommandApprovalParams, CommandExecution, CommandSource, Decision, ItemId,
-    ItemStatus, ServerNotification, ServerRequest, TerminalInteractionNotification, ThreadItem, context::ToolCall,
+    ApprovalPolicy, CommandExecution, CommandSource, ItemId, ItemStatus, ServerNotification,
+    TerminalInteractionNotification, ThreadItem, context::ToolCall,
 };
 use latigo_sandbox::Confinement;
 use latigo_tools::{
@@ -160,11 +160,12 @@ fn looks_denied(reading: &Reading, confinement: &Confinement) -> bool {
 
 impl Agent {
     fn denial_advice(&self) -> String {
-        let cure = match self.may_ask(Ground::Sandbox) {
-            true => "If the task needs it, run it again with sandbox_permissions set to require_escalated.",
-            false => "Approval cannot be asked for, so find another way or tell the user what is needed.",
+        let cure = match self.may_petition(Ground::Sandbox, false) {
+            Ok(()) => "If the task needs it, run it again with sandbox_permissions set to require_escalated.",
+            Err(Refusal::Planning) => "Nothing can be changed in plan mode.",
+            Err(_) => "Approval cannot be asked for, so find another way or tell the user what is needed.",
         };
-        format!("\nThe {} sandbox probably caused this failure. {cure}", self.setup.settings().sandbox_policy)
+        format!("\nThe {} sandbox probably caused this failure. {cure}", self.workspace().policy)
     }
 }
 
@@ -232,7 +233,11 @@ async fn type_into(
         return Err("a rule forbids it".into());
     }
     if (has_escaped || agent.policy() == ApprovalPolicy::Untrusted) && !["", CTRL_C, CTRL_D].contains(&chars.as_str()) {
-        ask_to_type(agent, session, item, &chars).await.map_err(|refusal| refusal.to_string())?;
+        let reason = Some(format!("Type this into the running command {}?", item.command));
+        let (subjects, leaves_sandbox) =
+            (vec![Approved::Typing { session }], has_escaped || command.confinement.is_none());
+        let petition = Petition { ground: Ground::Sandbox, item: &item.id, reason, subjects, leaves_sandbox };
+        agent.ask_about_text(petition, chars.clone(), item.cwd.clone()).await.map_err(|refusal| refusal.to_string())?;
     }
     agent.recorder.notify(|thread_id, turn_id| {
         let (item_id, process_id, stdin) = (item.id.clone(), session.to_string(), chars.clone());
@@ -257,26 +262,4 @@ async fn type_into(
         command.terminal.kill();
     }
     Ok(())
-}
-
-async fn ask_to_type(agent: &Agent, session: u32, item: &CommandExecution, chars: &str) -> Result<(), Refusal> {
-    let reason = Some(format!("Type this into the running command {}?", item.command));
-    let petition =
-        Petition { ground: Ground::Sandbox, item: &item.id, reason, subjects: vec![Approved::Typing { session }] };
-    let request = |subject| {
-        ServerRequest::CommandApproval(CommandApprovalParams {
-            subject,
-            command: chars.into(),
-            cwd: item.cwd.clone(),
-            command_actions: vec![CommandAction::Unknown { command: chars.into() }],
-            proposed_execpolicy_amendment: None,
-            available_decisions: vec![
-                Decision::Accept,
-                Decision::AcceptForSession,
-                Decision::Decline,
-                Decision::Cancel,
-            ],
-        })
-    };
-    agent.seek_approval(petition, request).await
 }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Error,
-    briefing::{Briefing, SYSTEM_PROMPT},
+    briefing::{Briefing, SYSTEM_PROMPT, withdrawal},
     context::Reader,
     error::Stop,
     tools,
@@ -115,14 +115,14 @@ impl Agent {
 
     /// The parts of the briefing that the model has not been told as they are now.
     async fn news(&self) -> Result<Vec<Record>, Stop> {
-        const WITHDRAWN: &str = "The earlier instructions from this source no longer apply.";
         let thread = &self.recorder.thread.0;
         let briefing = Briefing::new(&thread.harness, self.setup.settings(), &self.setup.config);
         briefing.warnings.into_iter().chain(self.setup.notices()).for_each(|warning| self.recorder.warn(warning));
         let context = thread.context().await?;
         let news = |(topic, text): (Topic, Option<String>)| {
             let told = context.latest(topic).map(|(_, message)| plain_text(message.parts()));
-            let text = text.or(told.as_ref().map(|_| WITHDRAWN.into())).filter(|text| Some(text) != told.as_ref())?;
+            let text =
+                text.or(told.as_ref().map(|_| withdrawal(topic).into())).filter(|text| Some(text) != told.as_ref())?;
             Some(Record::Context(ContextItem::about(topic, text)))
         };
         Ok(briefing.messages.into_iter().filter_map(news).collect())
@@ -162,7 +162,7 @@ impl Agent {
         let request = Request {
             model,
             instructions: settings.base_instructions.as_deref().unwrap_or(SYSTEM_PROMPT),
-            tools: &self.setup.tools,
+            tools: self.setup.tools.specs(),
             history: context.entries_for(reader),
             effort: settings.effort.as_deref(),
             summary: settings.summary,

@@ -81,8 +81,8 @@ impl Agent {
 
     /// The briefing, the plan, and what the user has asked in this turn, or else asked last.
     fn kept(&self, context: &Context) -> Vec<Seq> {
-        let briefing = [Topic::DeveloperInstructions, Topic::ProjectInstructions, Topic::Environment];
-        let mut kept: Vec<Seq> = briefing.into_iter().filter_map(|topic| Some(context.latest(topic)?.0)).collect();
+        let mut kept: Vec<Seq> =
+            Topic::STANDING.into_iter().filter_map(|topic| Some(context.latest(topic)?.0)).collect();
         let asked = context
             .items()
             .filter(|(_, item)| matches!(item, ContextItem::Message(Message { role: Role::User, topic: None, .. })));

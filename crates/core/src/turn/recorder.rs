@@ -6,7 +6,7 @@ use latigo_protocol::{
     ThreadItem, TurnError, TurnId, WarningNotification,
 };
 use latigo_store::{Kind, Record, Seq, StoreError, Then};
-use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Recorder {
     pub(crate) thread: Thread,
-    turn_id: TurnId,
+    pub(crate) turn_id: TurnId,
     pub(crate) interruption: CancellationToken,
     side_jobs: TaskTracker,
 }
@@ -164,26 +164,20 @@ impl Recorder {
         state.notify(ServerNotification::ItemCompleted(completed));
     }
 
-    /// Asks the listeners about an open item, and waits for as long as they take. An answer that cannot be read
-    /// counts as the default one. `None` means that the turn was interrupted.
-    pub(crate) async fn ask<T: DeserializeOwned + Default>(
-        &self,
-        item_id: &ItemId,
-        reason: Option<String>,
-        request: impl FnOnce(ApprovalSubject) -> ServerRequest,
-    ) -> Option<T> {
+    /// What a request for approval says of an open item.
+    pub(crate) fn subject(&self, item_id: &ItemId, reason: Option<String>) -> ApprovalSubject {
+        let (thread_id, turn_id) = (self.thread.id(), self.turn_id.clone());
+        ApprovalSubject { thread_id, turn_id, item_id: item_id.clone(), started_at_ms: now_ms(), reason }
+    }
+
+    /// Asks the listeners, and waits for as long as they take. Null is no answer, and `None` means that the turn was
+    /// interrupted.
+    pub(crate) async fn ask(&self, request: ServerRequest) -> Option<Value> {
         if self.interruption.is_cancelled() {
             return None;
         }
-        let subject = ApprovalSubject {
-            thread_id: self.thread.id(),
-            turn_id: self.turn_id.clone(),
-            item_id: item_id.clone(),
-            started_at_ms: now_ms(),
-            reason,
-        };
         let id = self.thread.0.harness.0.questions_asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        let (question, answer) = Question::new(id, request(subject));
+        let (question, answer) = Question::new(id, request);
         {
             let mut state = self.thread.0.state.lock();
             state.active.iter_mut().for_each(|active| active.questions.push(question.clone()));
@@ -198,7 +192,7 @@ impl Recorder {
             request_id: id,
         }));
         state.notify_status();
-        Some(answer.ok()?.ok().and_then(|answer| serde_json::from_value(answer).ok()).unwrap_or_default())
+        Some(answer.ok()?.unwrap_or_default())
     }
 
     /// Only for waits that are safe to abandon. A commit is not one.

@@ -3,13 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use latigo_config::Config;
-use latigo_model::ToolSpec;
 use latigo_protocol::WebSearchMode;
 use latigo_store::Settings;
 use latigo_tools::rules::RuleSet;
 use parking_lot::Mutex;
 
-use crate::{Error, Thread, Workspace, providers::Connection, settings::Chosen, tools};
+use crate::{Error, Thread, Workspace, providers::Connection, settings::Chosen, tools::Toolbox};
 
 pub(crate) struct Setup {
     pub(super) chosen: Chosen,
@@ -17,7 +16,7 @@ pub(crate) struct Setup {
     pub(super) connection: Connection,
     /// The model that a local server listed first, for a thread that names none.
     pub(super) listed_model: OnceLock<String>,
-    pub(crate) tools: Vec<ToolSpec>,
+    pub(crate) tools: Toolbox,
     pub(crate) rules: Mutex<RuleSet>,
     /// Made when a tool first needs it, and again after a grant.
     pub(crate) workspace: Mutex<Option<Arc<Workspace>>>,
@@ -31,7 +30,7 @@ impl Setup {
         config.rule_files.iter().try_for_each(|file| rules.load(&file.path, &file.text))?;
         let connection = harness.0.providers.connect(harness.host(), &config.keys, &chosen.settings.provider)?;
         Ok(Self {
-            tools: tools::specs(&config.keys),
+            tools: Toolbox::new(harness, &chosen.settings, &config.keys),
             chosen,
             config,
             connection,

@@ -1,7 +1,7 @@
 mod contract;
 mod files;
 
-use latigo_protocol::{ApprovalPolicy, SandboxPolicy, SessionSource, ThreadId, ThreadItem};
+use latigo_protocol::{ApprovalPolicy, SessionSource, ThreadId, ThreadItem};
 use latigo_store::{ReadQuery, Record, Settings, Then, ThreadInfo, ThreadStore};
 
 fn new_thread() -> ThreadInfo {
@@ -9,13 +9,8 @@ fn new_thread() -> ThreadInfo {
         cwd: "/work".into(),
         model: "model".into(),
         provider: "provider".into(),
-        effort: None,
-        summary: None,
         approval_policy: ApprovalPolicy::Never,
-        sandbox_policy: SandboxPolicy::READ_ONLY,
-        base_instructions: None,
-        developer_instructions: None,
-        config: Default::default(),
+        ..Settings::default()
     };
     ThreadInfo {
         id: ThreadId::generate(),

@@ -63,6 +63,17 @@ impl Clip {
     }
 }
 
+/// `text`, without its middle if it is longer than `max_tokens`.
+pub fn clipped(mut text: String, max_tokens: usize) -> String {
+    let each_end = max_tokens * super::BYTES_PER_TOKEN / 2;
+    let middle = text.floor_char_boundary(each_end)..text.ceil_char_boundary(text.len().saturating_sub(each_end));
+    if text.len() > 2 * each_end {
+        let note = format!("\n[{} bytes were left out here]\n", middle.len());
+        text.replace_range(middle, &note);
+    }
+    text
+}
+
 /// The length of `bytes` without a last character that is only begun.
 pub fn finished_length(bytes: &[u8]) -> usize {
     let is_begun = |start: &usize| {

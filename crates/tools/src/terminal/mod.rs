@@ -11,7 +11,11 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, time::sleep};
 
 use self::{clip::Clip, live::Live, spill::Spill};
-pub use self::{clip::finished_length, live::Sink, spill::SpillFolder};
+pub use self::{
+    clip::{clipped, finished_length},
+    live::Sink,
+    spill::SpillFolder,
+};
 
 pub const BYTES_PER_TOKEN: usize = 4;
 /// The most that the model gets from one reading.
