@@ -16,7 +16,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut turn = thread.run(task).await?;
     while let Some(event) = turn.next_event().await {
         match event {
-            Event::Notification(ServerNotification::AgentMessageDelta(piece)) => print!("{}", piece.delta),
+            Event::Notification(ServerNotification::AgentMessageDelta(piece)) if piece.thread_id == thread.id() => {
+                print!("{}", piece.delta)
+            }
             Event::Notification(ServerNotification::ItemStarted(started)) => {
                 if let ThreadItem::CommandExecution(command) = started.item {
                     println!("\n$ {}", command.command);

@@ -141,7 +141,7 @@ impl Connection {
             _ => error,
         })?;
         let thread = thread.unwrap_or_default();
-        let family = ["fs/", "config/", "account/"].into_iter().find(|family| method.starts_with(family));
+        let family = ["fs/", "config/", "account/", "skills/"].into_iter().find(|family| method.starts_with(family));
         let lane = thread.map(|id| id.to_string()).or(process_id).or(family.map(Into::into));
         let _slots = self.take_slots(1 + (params.len() / BYTES_PER_SLOT) as u32).await?;
 

@@ -7,7 +7,7 @@ use latigo_launch::printable;
 
 use crate::Outcome;
 
-/// Let a project's own config and rules take effect, as they are now
+/// Let a project's own config, rules and hooks take effect, as they are now
 ///
 /// They are in its .codex and .latigo folders, and can widen the sandbox or send your key elsewhere. Read them first.
 /// After any change they are ignored until you trust them again.
@@ -28,7 +28,7 @@ impl Args {
             &cwd.canonicalize().map_err(|error| format!("cannot find {}: {error}", cwd.display()))?,
         );
         if folders.is_empty() {
-            println!("This project has no config or rules of its own.");
+            println!("This project has no config, rules or hooks of its own.");
         }
         for folder in folders {
             let verb = if self.revoke { "No longer trusted" } else { "Trusted" };

@@ -89,7 +89,7 @@ fn toml_value(value: &Value) -> Result<toml_edit::Value, &'static str> {
         Value::String(text) => text.into(),
         Value::Array(items) => items.iter().map(toml_value).collect::<Result<_, _>>()?,
         Value::Object(fields) => {
-            fields.iter().map(|(name, value)| Ok((name, toml_value(value)?))).collect::<Result<_, _>>()?
+            fields.iter().map(|(name, value)| toml_value(value).map(|value| (name, value))).collect::<Result<_, _>>()?
         }
     })
 }

@@ -12,6 +12,8 @@ pub enum ConfigError {
     Write { path: PathBuf, source: io::Error },
     #[error("{path}:{line}: {message}. Correct that line: {text:.200}")]
     File { path: PathBuf, line: usize, text: String, message: String },
+    #[error("{path}: {problem}")]
+    BadHook { path: PathBuf, problem: String },
     #[error("bad config override: {0}")]
     Override(#[from] BadValue),
     #[error("cannot set {0}. Nothing was written")]

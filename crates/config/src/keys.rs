@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use latigo_protocol::{ApprovalPolicy, ReasoningSummary, SandboxMode, WebSearchMode};
 use schemars::JsonSchema;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use crate::{ProviderKeys, ShellEnvironmentPolicy};
+use crate::{ProviderKeys, ShellEnvironmentPolicy, hook_keys::HookKeys};
 
 /// The settings of Latigo's `config.toml`.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -59,8 +59,10 @@ pub struct Keys {
     #[schemars(skip)]
     pub forced_chatgpt_workspace_id: Option<IgnoredAny>,
 
-    #[schemars(skip)]
-    pub(crate) hooks: BTreeMap<String, IgnoredAny>,
+    pub(crate) hooks: HookKeys,
+    pub skills: SkillKeys,
+    pub agents: AgentKeys,
+
     /// The profile to apply.
     pub profile: Option<String>,
     /// Named sets of keys, for `profile` or `--profile` to choose from.
@@ -101,8 +103,42 @@ pub struct Features {
     pub view_image: Option<bool>,
     /// False lets the model ask the user questions in plan mode only.
     pub default_mode_request_user_input: Option<bool>,
-    /// False lets work go on although hooks are set up, which Latigo does not run.
+    /// False switches every hook off.
     pub hooks: Option<bool>,
+    /// False takes sub-agents away from the model.
+    pub multi_agent: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SkillKeys {
+    /// Skills to switch off or on. The last entry for a skill counts.
+    pub config: Vec<SkillSwitch>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SkillSwitch {
+    /// The skill's `SKILL.md`, or its folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub enabled: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AgentKeys {
+    /// How many sub-agents may be open under one of the user's threads, at all depths together. The default is 6.
+    pub max_threads: usize,
+    /// How deep they may nest. The default is 1: a sub-agent has none of its own.
+    pub max_depth: u32,
+}
+
+impl Default for AgentKeys {
+    fn default() -> Self {
+        Self { max_threads: 6, max_depth: 1 }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -128,6 +164,11 @@ pub(crate) struct ToolKeys {
 impl Keys {
     pub fn offers_shell(&self) -> bool {
         self.features.shell_tool != Some(false)
+    }
+
+    /// Whether a thread that is `depth` below the user's own may have sub-agents.
+    pub fn offers_sub_agents(&self, depth: u32) -> bool {
+        self.features.multi_agent != Some(false) && depth < self.agents.max_depth && self.agents.max_threads > 0
     }
 
     pub fn offers_view_image(&self) -> bool {

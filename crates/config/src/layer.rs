@@ -104,7 +104,7 @@ pub(crate) fn read_keys(tree: &Tree) -> Result<(Keys, Vec<KeyPath>), BadValue> {
     Ok((keys, ignored))
 }
 
-fn names(path: &serde_ignored::Path<'_>) -> KeyPath {
+pub(crate) fn names(path: &serde_ignored::Path<'_>) -> KeyPath {
     use serde_ignored::Path;
     match path {
         Path::Root => Vec::new(),

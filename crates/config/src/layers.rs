@@ -5,15 +5,12 @@ use std::path::{Path, PathBuf};
 use latigo_protocol::{ConfigLayerSource, SandboxMode, SandboxPolicy, WorkspaceWrite};
 
 use crate::{
-    ConfigError, Host, Keys, Overrides, TextFile,
+    ConfigError, Hooks, Host, Keys, Overrides, TextFile,
     layer::{Layer, Tree, read_keys},
     overrides::merge,
     project_folders,
     text::{read_rule_files, read_text},
 };
-
-/// The hook events that can stop the agent.
-const GUARD_HOOKS: [&str; 3] = ["PreToolUse", "PermissionRequest", "UserPromptSubmit"];
 
 /// The settings in force for work in one folder.
 #[derive(Debug)]
@@ -21,11 +18,13 @@ pub struct Config {
     pub keys: Keys,
     /// The user's `.rules` files, then those of trusted project folders.
     pub rule_files: Vec<TextFile>,
+    pub hooks: Hooks,
     /// Project folders that were left out, because the user has not trusted them as they are now.
     pub untrusted: Vec<PathBuf>,
     /// Lowest first. The first is the user's `config.toml`.
     pub(crate) layers: Vec<Layer>,
-    project_hooks: Vec<TextFile>,
+    /// The project files that may hold hooks and are not layers, each with whether it is trusted.
+    pub(crate) project_hooks: Vec<(TextFile, bool)>,
 }
 
 impl Config {
@@ -33,12 +32,11 @@ impl Config {
     pub fn load(host: &Host, cwd: &Path, overrides: &Overrides) -> Result<Self, ConfigError> {
         let mut config = Self::inspect(host, Some(cwd), overrides)?;
         config.rule_files.splice(..0, read_rule_files(&host.home)?);
-        let user_hooks = read_text(&host.home.join("hooks.json"))?;
-        refuse_guard_hooks(&config.keys, &Vec::from_iter(user_hooks.iter().chain(&config.project_hooks)))?;
+        config.hooks = Hooks::load(host, &config)?;
         Ok(config)
     }
 
-    /// The keys as they stand, enforceable or not, without the user's rules. With no `cwd`, no project has a say.
+    /// The keys as they stand, enforceable or not, without the user's rules or any hook. With no `cwd`, no project has a say.
     pub fn inspect(host: &Host, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self, ConfigError> {
         Self::above(user_layer(host, read_text(&host.config_file())?)?, host, cwd, overrides)
     }
@@ -56,8 +54,9 @@ impl Config {
                 layers
                     .push(Layer::of_file(ConfigLayerSource::Project { dot_codex_folder: folder.path }, folder.config)?);
                 rule_files.extend(folder.rules);
-                project_hooks.extend(folder.hooks);
+                project_hooks.extend(folder.hooks.map(|file| (file, true)));
             } else {
+                project_hooks.extend(folder.config.into_iter().chain(folder.hooks).map(|file| (file, false)));
                 untrusted.push(folder.path);
             }
         }
@@ -72,7 +71,7 @@ impl Config {
             layers.insert(1, profile_layer(host, &layers, name)?);
         }
         let keys = read_keys(&merged(&layers))?.0;
-        Ok(Self { keys, rule_files, untrusted, layers, project_hooks })
+        Ok(Self { keys, rule_files, hooks: Hooks::default(), untrusted, layers, project_hooks })
     }
 }
 
@@ -128,17 +127,4 @@ pub(crate) fn merged(layers: &[Layer]) -> Tree {
     let mut tree = Tree::new();
     layers.iter().for_each(|layer| merge(&mut tree, layer.tree.clone()));
     tree
-}
-
-/// Hooks are not run, and a user who has set up a guard must not be left believing that it holds.
-fn refuse_guard_hooks(keys: &Keys, hook_files: &[&TextFile]) -> Result<(), ConfigError> {
-    let is_set =
-        |event: &&str| keys.hooks.contains_key(*event) || hook_files.iter().any(|file| file.text.contains(event));
-    match GUARD_HOOKS.into_iter().find(is_set) {
-        Some(event) if keys.features.hooks != Some(false) => Err(ConfigError::Unenforceable {
-            setting: format!("a {event} hook"),
-            cure: "set features.hooks = false to run without hooks",
-        }),
-        _ => Ok(()),
-    }
 }

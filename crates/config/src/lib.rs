@@ -5,6 +5,8 @@
 
 mod edit;
 mod error;
+mod hook_keys;
+mod hooks;
 mod host;
 mod keys;
 mod layer;
@@ -20,8 +22,9 @@ mod unknown;
 mod write;
 
 pub use error::ConfigError;
+pub use hooks::{Hook, Hooks};
 pub use host::{Host, Variables};
-pub use keys::{Keys, LoginMethod, SandboxKeys};
+pub use keys::{Keys, LoginMethod, SandboxKeys, SkillSwitch};
 pub use layer::BadValue;
 pub use layers::Config;
 pub use overrides::Overrides;
@@ -30,4 +33,4 @@ pub use project::{ProjectFolder, project_folders, project_path, repository_root}
 pub use provider::{ProviderChoice, ProviderKeys, WireApi};
 pub use shell_env::ShellEnvironmentPolicy;
 pub use text::{TextFile, read_text};
-pub use write::write_user_config;
+pub use write::{switch_skill, write_user_config};

@@ -7,10 +7,10 @@ use serde_json::Value;
 use crate::{Config, Keys};
 
 /// By table, the keys that Codex reads and Latigo has no use for. A final `*` stands for any ending.
-const CODEX_KEYS: [(&str, &str); 5] = [
+const CODEX_KEYS: [(&str, &str); 7] = [
     (
         "",
-        "agents allow_login_shell allow_symlinked_codex_home analytics approvals_reviewer apps apps_* audio \
+        "allow_login_shell allow_symlinked_codex_home analytics approvals_reviewer apps apps_* audio \
          auto_review background_terminal_max_timeout base_instructions browser_use chatgpt_base_url \
          check_for_update_on_startup cli_auth_credentials_store cloud code_mode computer_use daybreak desktop \
          disable_paste_burst disable_response_storage experimental_* feedback file_opener ghost_snapshot goals \
@@ -19,12 +19,14 @@ const CODEX_KEYS: [(&str, &str); 5] = [
          model_post_turn_compact_threshold_percent model_supports_reasoning_summaries model_verbosity notice notify \
          orchestrator otel permissions personality plan_mode_reasoning_effort plugins \
          preferred_auth_method project_root_markers projects realtime responses responses_api_metadata review_model \
-         rollout_trace service_tier show_raw_agent_reasoning skills sqlite_home suppress_unstable_features_warning \
+         rollout_trace service_tier show_raw_agent_reasoning sqlite_home suppress_unstable_features_warning \
          thread_unload_delay_secs tool_output_token_limit tool_suggest tools_* tui windows windows_*",
     ),
     ("model_providers.*", "env_key_instructions supports_* websocket_*"),
     ("shell_environment_policy", "experimental_use_profile"),
     ("tools", "*"),
+    ("agents", "*"),
+    ("skills", "*"),
     ("approval_policy*", "skill_approval"),
 ];
 

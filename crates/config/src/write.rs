@@ -6,16 +6,18 @@ use std::{
     path::Path,
 };
 
-use latigo_protocol::{ConfigBatchWriteParams, ConfigEdit, ConfigWriteResponse, OverriddenMetadata, WriteStatus};
+use latigo_protocol::{
+    ConfigBatchWriteParams, ConfigEdit, ConfigWriteResponse, MergeStrategy, OverriddenMetadata, WriteStatus,
+};
 
 use crate::{
-    Config, ConfigError, Host, Overrides, TextFile,
+    Config, ConfigError, Host, Overrides, SkillSwitch, TextFile,
     edit::edited,
     layer::{Tree, lookup, read_keys},
     layers::{merged, user_layer},
     overrides::key_path,
     report::{leaves, redacted},
-    text::{read_for_editing, replace_file},
+    text::{read_for_editing, read_text, replace_file},
 };
 
 /// Makes all of the edits or none. It blocks while another process is writing.
@@ -25,6 +27,21 @@ pub fn write_user_config(host: &Host, params: &ConfigBatchWriteParams) -> Result
         return Err(ConfigError::NotWritable(path));
     }
     let _lock = lock(host)?;
+    write_locked(host, params)
+}
+
+/// Adds an entry to `skills.config`, in place of any for the same skill.
+pub fn switch_skill(host: &Host, switch: &SkillSwitch) -> Result<(), ConfigError> {
+    let _lock = lock(host)?;
+    let mut switches = read_keys(&user_layer(host, read_text(&host.config_file())?)?.tree)?.0.skills.config;
+    switches.retain(|old| (&old.path, &old.name) != (&switch.path, &switch.name));
+    let value = switches.iter().chain([switch]).map(|switch| serde_json::json!(switch)).collect();
+    let edits = vec![ConfigEdit { key_path: "skills.config".into(), value, merge_strategy: MergeStrategy::Replace }];
+    write_locked(host, &ConfigBatchWriteParams { edits, file_path: None, expected_version: None }).map(drop)
+}
+
+fn write_locked(host: &Host, params: &ConfigBatchWriteParams) -> Result<ConfigWriteResponse, ConfigError> {
+    let path = host.config_file();
     let (old, style) = read_for_editing(&path)?;
     if let Some(expected) = &params.expected_version
         && *expected != user_layer(host, Some(old.clone()))?.version()

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use latigo_config::ConfigError;
 use latigo_model::{Fault, ModelError};
-use latigo_protocol::{ErrorInfo, ItemId, ThreadId, TurnError, TurnId};
+use latigo_protocol::{ErrorInfo, HookEvent, ItemId, ThreadId, TurnError, TurnId};
 use latigo_store::StoreError;
 use latigo_tools::rules::RulesError;
 
@@ -35,6 +35,10 @@ pub enum Error {
     TurnNotFound(TurnId),
     #[error("item not found: {0}")]
     ItemNotFound(ItemId),
+    #[error("{0} is not one of this thread's sub-agents")]
+    NotASubAgent(ThreadId),
+    #[error("{0} sub-agents are open, which is the most that agents.max_threads allows; close one first")]
+    TooManyAgents(usize),
     #[error("invalid cursor: {0:.100}")]
     BadCursor(String),
     #[error("{0}")]
@@ -64,6 +68,10 @@ pub enum Error {
         "the turn was stopped because the protected path {0} changed; look at it before you run git or an agent here"
     )]
     ProtectedPathChanged(PathBuf),
+    #[error("the goal has used {used} tokens of its budget of {budget}; raise the budget to go on with it")]
+    BudgetSpent { used: u64, budget: u64 },
+    #[error("a {0:?} hook stopped the turn: {1}")]
+    StoppedByHook(HookEvent, String),
     #[error("the turn failed because of a bug in Latigo: {0}")]
     Panicked(String),
 }
@@ -84,6 +92,7 @@ impl From<&Error> for TurnError {
             },
             Error::Config(ConfigError::MissingKey { .. }) => ErrorInfo::Unauthorized,
             Error::ContextExhausted(_) => ErrorInfo::ContextWindowExceeded,
+            Error::BudgetSpent { .. } => ErrorInfo::SessionBudgetExceeded,
             Error::ProtectedPathChanged(_) => ErrorInfo::SandboxError,
             _ => ErrorInfo::Other,
         };

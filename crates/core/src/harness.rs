@@ -8,8 +8,9 @@ use std::{
 
 use latigo_config::Host;
 use latigo_model::ModelProvider;
-use latigo_protocol::{ServerNotification, ThreadId};
+use latigo_protocol::{ServerNotification, SessionSource, ThreadId};
 use latigo_store::{Origin, ReadQuery, SqliteStore, StoreError, ThreadInfo, ThreadStore};
+use latigo_tools::skills::Finder;
 use parking_lot::Mutex;
 
 use crate::{
@@ -35,6 +36,8 @@ pub(crate) struct Services {
     watchers: Mutex<Vec<Weak<dyn Listener>>>,
     pub(crate) questions_asked: AtomicU64,
     pub(crate) helper_folder: OnceLock<Option<PathBuf>>,
+    pub(crate) skill_finder: Finder,
+    pub(crate) skill_roots: Mutex<Vec<PathBuf>>,
 }
 
 pub struct HarnessBuilder {
@@ -80,6 +83,8 @@ impl HarnessBuilder {
             watchers: Mutex::default(),
             questions_asked: AtomicU64::new(0),
             helper_folder: OnceLock::new(),
+            skill_finder: Finder::default(),
+            skill_roots: Mutex::default(),
         }))
     }
 }
@@ -122,7 +127,7 @@ impl Harness {
         if info.archived {
             return Err(Error::Archived(id));
         }
-        Ok(self.register(id, Arc::clone(&self.0.store), info.settings.into(), Past::Stored))
+        Ok(self.register(id, Arc::clone(&self.0.store), info.source, info.settings.into(), Past::Stored))
     }
 
     /// A new thread with the history of `parent` up to `cut`. The two go their own ways from there.
@@ -180,7 +185,7 @@ impl Harness {
         if options.ephemeral { &self.0.ephemeral_store } else { &self.0.store }
     }
 
-    async fn create(
+    pub(crate) async fn create(
         &self,
         chosen: Chosen,
         options: ThreadOptions,
@@ -203,17 +208,25 @@ impl Harness {
             git: parent.and_then(|parent| parent.git),
             version: env!("CARGO_PKG_VERSION").into(),
             settings: chosen.settings.clone(),
+            goal: None,
         };
         store.create(info, origin).await?;
-        Ok(self.register(id, store, chosen, past))
+        Ok(self.register(id, store, options.source, chosen, past))
     }
 
     /// Of two callers that load a thread at once, both get the first one's.
-    fn register(&self, id: ThreadId, store: Arc<dyn ThreadStore>, chosen: Chosen, past: Past) -> Thread {
+    fn register(
+        &self,
+        id: ThreadId,
+        store: Arc<dyn ThreadStore>,
+        source: SessionSource,
+        chosen: Chosen,
+        past: Past,
+    ) -> Thread {
         let mut threads = self.0.threads.lock();
         Thread(threads.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
             let is_ephemeral = Arc::ptr_eq(&store, &self.0.ephemeral_store);
-            let loaded = Arc::new(Loaded::new(self.clone(), id, store, is_ephemeral, chosen, past));
+            let loaded = Arc::new(Loaded::new(self.clone(), id, store, is_ephemeral, source, chosen, past));
             threads.insert(id, Arc::downgrade(&loaded));
             loaded
         }))

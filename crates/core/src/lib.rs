@@ -18,17 +18,19 @@
 //! The core starts no runtime, prints nothing, and knows only the environment that its [`Host`] is given.
 
 mod account;
-mod briefing;
 mod context;
 mod error;
 mod event;
 mod extend;
 mod harness;
 mod history;
+mod hooks;
 mod inspect;
+mod instructions;
 mod journal;
 mod providers;
 mod settings;
+mod skills;
 mod thread;
 mod tools;
 mod turn;

@@ -113,6 +113,16 @@ impl Chosen {
         Ok(self)
     }
 
+    /// The settings of a sub-agent of this thread: these rights or fewer, and the model that `own` has.
+    pub(crate) fn for_child(&self, own: &Settings) -> Self {
+        let Settings { model, provider, effort, .. } = own.clone();
+        let mut settings = Settings { model, provider, effort, client_tools: [].into(), ..self.settings.clone() };
+        if let SandboxPolicy::ReadOnly { .. } = own.sandbox_policy {
+            settings.sandbox_policy = settings.sandbox_policy.read_only();
+        }
+        Self { settings, overrides: self.overrides.clone(), provider_found_by: None }
+    }
+
     /// The configuration as the files have it now.
     pub(crate) fn config(&self, host: &Host) -> Result<Config, Error> {
         Ok(Config::load(host, &self.settings.cwd, &self.overrides)?)
@@ -152,7 +162,7 @@ fn set<T>(setting: &mut T, value: Option<T>) {
 }
 
 /// The real path is what is stored, so that no later change to a symlink can move the workspace.
-fn real_folder(host: &Host, folder: &Path) -> Result<PathBuf, Error> {
+pub(crate) fn real_folder(host: &Host, folder: &Path) -> Result<PathBuf, Error> {
     let path = host.expand(folder, &host.cwd);
     let real = path.canonicalize().and_then(|real| match real.to_str() {
         _ if !real.is_dir() => Err(io::ErrorKind::NotADirectory.into()),

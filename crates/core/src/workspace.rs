@@ -13,7 +13,7 @@ use latigo_config::{Host, Keys, Variables};
 use latigo_protocol::{Permissions, SandboxPolicy, SettingsOverrides};
 use latigo_sandbox::{Command, Confinement, Stdio, Wishes};
 use latigo_store::Settings;
-use latigo_tools::patch::PROGRAM_NAMES;
+use latigo_tools::{files, patch::PROGRAM_NAMES};
 
 use crate::{Error, Harness, ThreadOptions, settings::Chosen};
 
@@ -122,6 +122,13 @@ impl Workspace {
     pub(crate) fn search_path(&self) -> Option<&str> {
         self.variables.get(OsStr::new("PATH"))?.to_str()
     }
+}
+
+/// A repository could link one of its files to a private key, to have that sent to the model.
+pub(crate) fn check_readable(harness: &Harness, cwd: &Path, keys: &Keys, path: &Path) -> Result<(), String> {
+    let rules =
+        wishes(harness.host(), cwd, &SandboxPolicy::READ_ONLY, keys).map(|wishes| Confinement::new(wishes).rules());
+    files::resolve(path, rules.as_ref()).map(drop).map_err(|error| format!("{} is ignored: {error}", path.display()))
 }
 
 /// A folder for build caches. Each workspace has its own, so that one project cannot poison another's.

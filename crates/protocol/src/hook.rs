@@ -21,6 +21,13 @@ pub enum HookEvent {
     Stop,
 }
 
+impl HookEvent {
+    /// Whether its hooks decide if something may happen.
+    pub fn is_guard(self) -> bool {
+        matches!(self, Self::UserPromptSubmit | Self::PreToolUse | Self::PermissionRequest)
+    }
+}
+
 #[apply(wire!)]
 #[derive(Copy)]
 pub enum HookSource {

@@ -35,6 +35,13 @@ client_requests! {$
     TurnSteer = "turn/steer" (TurnSteerParams) -> TurnSteerResponse;
     TurnInterrupt = "turn/interrupt" (TurnInterruptParams) -> Empty;
 
+    GoalSet = "thread/goal/set" (GoalSetParams) -> GoalSetResponse;
+    GoalGet = "thread/goal/get" (GoalGetParams) -> GoalGetResponse;
+    GoalClear = "thread/goal/clear" (GoalClearParams) -> GoalClearResponse;
+    HooksList = "hooks/list" (HooksListParams) -> HooksListResponse;
+    SkillsList = "skills/list" (SkillsListParams) -> SkillsListResponse;
+    SkillsConfigWrite = "skills/config/write" (SkillsConfigWriteParams) -> SkillsConfigWriteResponse;
+    SkillsExtraRootsSet = "skills/extraRoots/set" (SkillsExtraRootsSetParams) -> Empty;
     CollaborationModeList = "collaborationMode/list" (CollaborationModeListParams) -> CollaborationModeListResponse;
 
     ModelList = "model/list" (ModelListParams) -> Page<Model>;

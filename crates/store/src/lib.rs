@@ -4,6 +4,7 @@
 //! and the core builds them.
 
 mod error;
+mod goal;
 mod query;
 mod record;
 mod sqlite;
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 use latigo_protocol::ThreadId;
 
 pub use error::StoreError;
+pub use goal::GoalChange;
 pub use query::{ListPosition, ListQuery, ReadQuery, SearchHit};
 pub use record::{Kind, Record, Scrub, Seq};
 pub use sqlite::SqliteStore;

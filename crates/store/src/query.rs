@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use latigo_protocol::{SessionSource, SortDirection, ThreadId};
+use latigo_protocol::{SortDirection, ThreadId};
 
 use crate::{Kind, Seq, ThreadInfo};
 
@@ -42,7 +42,10 @@ impl ReadQuery {
 #[derive(Debug, Clone, Default)]
 pub struct ListQuery {
     pub archived: bool,
-    pub sources: Vec<SessionSource>,
+    /// Each a [`latigo_protocol::SessionSource::name`].
+    pub sources: Vec<&'static str>,
+    /// Only the sub-agents of these threads.
+    pub parents: Vec<ThreadId>,
     pub folders: Vec<PathBuf>,
     pub providers: Vec<String>,
     pub originators: Vec<String>,

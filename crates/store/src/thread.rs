@@ -3,11 +3,13 @@
 use std::{path::PathBuf, sync::Arc};
 
 use latigo_protocol::{
-    ApprovalPolicy, DynamicToolSpec, GitInfo, GitInfoUpdate, ModeKind, ReasoningSummary, SandboxPolicy, SessionSource,
-    ThreadId,
+    ApprovalPolicy, DynamicToolSpec, GitInfo, GitInfoUpdate, Goal, ModeKind, ReasoningSummary, SandboxPolicy,
+    SessionSource, ThreadId,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::GoalChange;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +30,8 @@ pub struct ThreadInfo {
     /// The release of Latigo that started the thread.
     pub version: String,
     pub settings: Settings,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub goal: Option<Goal>,
 }
 
 /// What a thread's turns run with. Resuming it restores these.
@@ -71,6 +75,7 @@ pub enum Change {
     Archived(bool),
     Git(GitInfoUpdate),
     Settings(Box<Settings>),
+    Goal(GoalChange),
 }
 
 impl ThreadInfo {
@@ -79,6 +84,7 @@ impl ThreadInfo {
             Change::Name(name) => self.name = name,
             Change::Archived(archived) => self.archived = archived,
             Change::Settings(settings) => self.settings = *settings,
+            Change::Goal(change) => self.goal = change.apply(self.id, self.goal.take()),
             Change::Git(update) => {
                 let old = self.git.take().unwrap_or_default();
                 let new = GitInfo {

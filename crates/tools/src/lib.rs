@@ -6,4 +6,5 @@ pub mod patch;
 pub mod rules;
 pub mod search;
 pub mod shell;
+pub mod skills;
 pub mod terminal;

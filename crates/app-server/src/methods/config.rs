@@ -65,10 +65,11 @@ impl Serve for ExperimentalFeatureListParams {
 
     async fn serve(self, call: &mut Call) -> Served<Self> {
         let keys = call.harness().keys_for(self.thread_id).await?;
-        // Hooks are not listed: their key only says whether to go on without them.
         let features = [
             ("shell_tool", "The model can run commands", keys.offers_shell()),
             ("view_image", "The model can look at images", keys.offers_view_image()),
+            ("hooks", "Your hooks run", keys.features.hooks != Some(false)),
+            ("multi_agent", "The model can start sub-agents", keys.offers_sub_agents(0)),
         ];
         let describe = |(name, description, enabled): (&str, &str, bool)| ExperimentalFeature {
             name: name.into(),
@@ -78,6 +79,18 @@ impl Serve for ExperimentalFeatureListParams {
             default_enabled: true,
         };
         page(features.map(describe).into(), self.cursor, self.limit)
+    }
+}
+
+impl Serve for HooksListParams {
+    const ONLY_READS: bool = true;
+
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        let mut data = Vec::new();
+        for index in 0..self.cwds.len().max(1) {
+            data.push(call.harness().list_hooks(self.cwds.get(index).map(|cwd| &**cwd), self.thread_id).await?);
+        }
+        Ok(HooksListResponse { data })
     }
 }
 

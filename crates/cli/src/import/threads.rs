@@ -117,6 +117,7 @@ fn info(head: &Rollout, facts: Facts, name: Option<String>, keys: &Keys) -> Thre
         forked_from: ThreadId::deserialize(&header["forked_from_id"]).ok(),
         git: Some(git_info(&header["git"])).filter(|git| *git != GitInfo::default()),
         version: env!("CARGO_PKG_VERSION").into(),
+        goal: None,
         settings: Settings {
             cwd: facts.cwd,
             model: facts.model.or(keys.model.clone()).unwrap_or_default(),

@@ -9,6 +9,8 @@ mod config;
 mod control;
 mod crashes;
 mod doors;
+mod goals;
+mod hooks;
 mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
@@ -19,6 +21,8 @@ mod protocol;
 mod providers;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod skills;
+mod sub_agents;
 mod terminals;
 mod threads_command;
 mod turn;

@@ -219,8 +219,8 @@ fn the_plan_and_an_image_reach_client_and_model() {
 #[test]
 fn a_tool_that_is_switched_off_is_neither_offered_nor_run() {
     for keys in [
-        "features = { shell_tool = false, view_image = false }",
-        "features.shell_tool = false\ntools = { view_image = false, web_search = true }",
+        "features = { shell_tool = false, view_image = false, multi_agent = false }",
+        "agents.max_depth = 0\nfeatures.shell_tool = false\ntools = { view_image = false, web_search = true }",
     ] {
         let world = world();
         world.configure(keys);

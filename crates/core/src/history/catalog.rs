@@ -16,14 +16,15 @@ const MAX_FILTER_ENTRIES: usize = 100;
 
 impl Harness {
     pub async fn list_threads(&self, params: ThreadListParams) -> Result<Page<wire::Thread>, Error> {
-        // No thread is in a section or a project, or has a parent.
-        let relations = [&params.section_id, &params.project_id, &params.attached_to_thread_id];
-        if relations.iter().any(|relation| relation.is_some())
-            || params.parent_thread_id.or(params.ancestor_thread_id).is_some()
-        {
+        // No thread is in a section or a project, or is attached to another.
+        if [&params.section_id, &params.project_id, &params.attached_to_thread_id].iter().any(|id| id.is_some()) {
             return Ok(Page::whole(Vec::new()));
         }
-        let (limit, query) = (page_size(params.limit), self.list_query(params)?);
+        let parents = match (params.parent_thread_id, params.ancestor_thread_id) {
+            (None, Some(ancestor)) => self.family_of(ancestor).await?,
+            (parent, _) => Vec::from_iter(parent),
+        };
+        let (limit, query) = (page_size(params.limit), self.list_query(params, parents)?);
         let mut threads = self.0.store.list(query.clone()).await?;
         let cursor = |info: &ThreadInfo| format!("{}/{}", query.position(info).at_ms, info.id);
         let (next_cursor, backwards_cursor) = (threads.get(limit).map(cursor), threads.first().map(cursor));
@@ -31,7 +32,23 @@ impl Harness {
         Ok(Page { data: threads.into_iter().map(|info| self.describe(info)).collect(), next_cursor, backwards_cursor })
     }
 
-    fn list_query(&self, params: ThreadListParams) -> Result<ListQuery, Error> {
+    /// `root`, then its stored sub-agents, then theirs.
+    async fn family_of(&self, root: ThreadId) -> Result<Vec<ThreadId>, Error> {
+        let (mut family, mut searched) = (vec![root], 0);
+        while searched < family.len() {
+            let parents = family[std::mem::replace(&mut searched, family.len())..].to_vec();
+            for archived in [false, true] {
+                let (sources, parents) = (vec![SessionSource::SUB_AGENT], parents.clone());
+                let query = ListQuery { archived, sources, parents, limit: usize::MAX, ..ListQuery::default() };
+                // An imported thread can name any parent, even one of its own children.
+                let children = self.0.store.list(query).await?.into_iter().map(|child| child.id);
+                family.extend(children.filter(|id| *id != root));
+            }
+        }
+        Ok(family)
+    }
+
+    fn list_query(&self, params: ThreadListParams, parents: Vec<ThreadId>) -> Result<ListQuery, Error> {
         let position = |cursor: &str| {
             let (at_ms, id) = cursor.split_once('/').unwrap_or_default();
             Ok::<_, Error>(ListPosition { at_ms: parse_cursor(at_ms, cursor)?, id: parse_cursor(id, cursor)? })
@@ -50,13 +67,19 @@ impl Harness {
             return Err(Error::Invalid("a filter takes at most 100 folders or thread ids"));
         }
         let real = |folder: PathBuf| self.host().cwd.join(&folder).canonicalize().unwrap_or(folder);
-        let is_wanted = |source: &SessionSource| match &params.source_kinds[..] {
-            [] => SessionSource::INTERACTIVE.contains(source),
-            kinds => kinds.iter().any(|kind| kind == source.name()),
+        let is_wanted = |source: &&str| match &params.source_kinds[..] {
+            [] if parents.is_empty() => SessionSource::INTERACTIVE.map(SessionSource::name).contains(source),
+            [] => *source == SessionSource::SUB_AGENT,
+            // `subAgent` stands for every kind of sub-agent.
+            kinds => {
+                kinds.iter().any(|kind| kind == source || kind == "subAgent" && *source == SessionSource::SUB_AGENT)
+            }
         };
+        let sources = SessionSource::ALL.map(SessionSource::name).into_iter().chain([SessionSource::SUB_AGENT]);
         Ok(ListQuery {
             archived: params.archived,
-            sources: SessionSource::ALL.into_iter().filter(is_wanted).collect(),
+            sources: sources.filter(is_wanted).collect(),
+            parents,
             folders: folders.into_iter().map(real).collect(),
             providers: params.model_providers,
             originators: params.originators,
@@ -106,8 +129,16 @@ impl Harness {
         Ok(thread)
     }
 
-    /// Erases a thread from the disk. Its forks keep what they share with it.
-    pub async fn delete_thread(&self, thread_id: ThreadId) -> Result<(), Error> {
+    /// Erases a thread and its sub-agents from the disk. Its forks keep what they share with it.
+    pub async fn delete_thread(&self, id: ThreadId) -> Result<(), Error> {
+        self.erase(id).await?;
+        for child in self.family_of(id).await?.into_iter().skip(1) {
+            self.erase(child).await?;
+        }
+        Ok(())
+    }
+
+    async fn erase(&self, thread_id: ThreadId) -> Result<(), Error> {
         // The handle keeps an ephemeral thread in its store until it is deleted here.
         let (store, _handle) = (self.store_of(thread_id), self.loaded_thread(thread_id));
         self.unload(thread_id).await;

@@ -37,13 +37,18 @@ impl Thread {
             .await
     }
 
+    /// As [`Self::submit`], for a message from the harness.
+    pub(super) async fn deliver(&self, message: Incoming) -> Result<Turn, Error> {
+        self.dispatch(Work::Message(message), Plan::default(), SettingsOverrides::default()).await
+    }
+
     /// Adds a message to the turn `expected`, which the model sees in its next request.
     pub fn steer(&self, expected: &TurnId, prompt: Prompt) -> Result<(), Error> {
         let message = Incoming::from_user(prompt.input, prompt.client_id, &self.chosen().settings.cwd)?;
         let mut state = self.0.state.lock();
         let active = state.active.as_mut().filter(|active| active.takes_input()).ok_or(Error::NoActiveTurn("steer"))?;
         expect_turn(active, expected)?;
-        active.inbox.push(message);
+        active.post(message);
         Ok(())
     }
 
@@ -78,7 +83,7 @@ impl Thread {
         self.uncancellable(async move |thread| {
             let mut journal = thread.journal_between_endings().await?;
             if let Some(active) = thread.0.state.lock().active.as_mut() {
-                active.inbox.push(Incoming { item: None, context });
+                active.post(Incoming::aside(context));
                 return Ok(());
             }
             journal.claim().await?;
@@ -157,7 +162,7 @@ impl Thread {
 
     fn hand_over(&self, work: Work, active: &mut Active) {
         match work {
-            Work::Message(message) => active.inbox.push(message),
+            Work::Message(message) => active.post(message),
             Work::Shell { command, timeout } => {
                 drop(active.side_jobs.spawn(user_shell::run(Recorder::new(self, active), command, timeout)))
             }

@@ -4,20 +4,22 @@
 //! never held across a wait. So interrupting and steering never queue behind the work that they change.
 
 mod control;
+mod goal;
 mod prompt;
 mod running;
 mod session;
 mod state;
+mod team;
 
 use std::{path::PathBuf, sync::Arc};
 
 use latigo_config::Host;
 use latigo_protocol::{
-    ApprovalsReviewer, BackgroundTerminal, BackwardsCursors, InitialTurnsPage, ServerNotification, SettingsOverrides,
-    ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadResumeResponse,
+    ApprovalsReviewer, BackgroundTerminal, BackwardsCursors, Goal, InitialTurnsPage, ServerNotification, SessionSource,
+    SettingsOverrides, ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadResumeResponse,
     ThreadSettingsUpdatedNotification, ThreadStatus, ThreadStatusChangedNotification, ThreadTurnsListParams, TurnId,
 };
-use latigo_store::{Change, StoreError, ThreadStore};
+use latigo_store::{Change, StoreError, ThreadInfo, ThreadStore};
 use parking_lot::Mutex;
 use tokio::sync::{MappedMutexGuard, Mutex as AsyncMutex, MutexGuard};
 
@@ -28,7 +30,7 @@ pub(crate) use self::{
 };
 pub use self::{prompt::Prompt, running::RunningTurn};
 use crate::{
-    Error, Harness, Listener, briefing::Briefing, context::Context, history::add_open_items, journal::Journal,
+    Error, Harness, Listener, context::Context, history::add_open_items, instructions::Instructions, journal::Journal,
     settings::Chosen,
 };
 
@@ -41,12 +43,14 @@ pub(crate) struct Loaded {
     pub(crate) id: ThreadId,
     pub(crate) store: Arc<dyn ThreadStore>,
     pub(crate) is_ephemeral: bool,
+    source: SessionSource,
     /// Held from a commit until its events are out, so that a snapshot never falls between the two.
     pub(crate) journal: AsyncMutex<Journal>,
     /// `None` until a turn needs it, and again after a long rest.
     pub(crate) context: AsyncMutex<Option<Context>>,
     pub(crate) state: Mutex<State>,
     pub(crate) session: Session,
+    team: Mutex<team::Team>,
 }
 
 /// Where to cut a thread's history.
@@ -75,6 +79,7 @@ impl Loaded {
         id: ThreadId,
         store: Arc<dyn ThreadStore>,
         is_ephemeral: bool,
+        source: SessionSource,
         chosen: Chosen,
         past: Past,
     ) -> Self {
@@ -88,7 +93,14 @@ impl Loaded {
             id,
             store,
             is_ephemeral,
+            source,
+            team: Mutex::default(),
         }
+    }
+
+    /// How many threads are above it. The user's own have none.
+    pub(crate) fn depth(&self) -> u32 {
+        self.source.parent().map_or(0, |(_, depth)| depth)
     }
 
     pub(crate) async fn context(&self) -> Result<MappedMutexGuard<'_, Context>, StoreError> {
@@ -134,13 +146,20 @@ impl Thread {
         self.0.state.lock().status()
     }
 
-    /// Tells `listener` of all that happens from now on, and asks it the questions that are still open.
+    /// Tells `listener` of all that happens from now on, and asks it the questions that are still open. That includes
+    /// the thread's sub-agents, each under its own id.
     pub fn subscribe(&self, listener: &Arc<dyn Listener>) {
-        self.0.state.lock().subscribe(listener);
+        if self.0.state.lock().subscribe(listener) {
+            self.ask_for_team(listener);
+        }
+    }
+
+    fn ask_for_team(&self, listener: &Arc<dyn Listener>) {
+        self.descendants().iter().for_each(|child| child.0.state.lock().ask_again(listener));
     }
 
     pub fn unsubscribe(&self, listener: &Arc<dyn Listener>) {
-        self.0.state.lock().listeners.retain(|known| !Arc::ptr_eq(known, listener));
+        self.0.state.lock().audience.lock().retain(|known| !Arc::ptr_eq(known, listener));
     }
 
     /// Takes a snapshot of the thread and subscribes, in one step: each event is either in the one or sent to the other.
@@ -165,24 +184,28 @@ impl Thread {
         let cursors = log.backwards_cursors().await?;
 
         let mut state = self.0.state.lock();
-        state.subscribe(listener);
+        let is_new = state.subscribe(listener);
         opened.thread.status = state.status();
         add_open_items(&mut opened.thread.turns, state.open_items());
         initial_turns_page.iter_mut().for_each(|page| add_open_items(&mut page.data, state.open_items()));
+        drop(state);
+        if is_new {
+            self.ask_for_team(listener);
+        }
         Ok(ThreadResumeResponse { opened, initial_turns_page, cursors })
     }
 
     /// The thread, without its turns, and what its next turn will run with.
     pub async fn describe(&self) -> Result<ThreadOpenResponse, Error> {
         let (harness, chosen) = (&self.0.harness, self.chosen());
-        let instruction_sources = Briefing::new(harness, &chosen.settings, &chosen.config(harness.host())?).sources;
+        let instructions = Instructions::standing(harness, &chosen.settings.cwd, &chosen.config(harness.host())?.keys);
         let settings = chosen.settings;
         Ok(ThreadOpenResponse {
             thread: harness.describe(self.0.store.get(self.id()).await?),
             model: settings.model,
             model_provider: settings.provider,
             cwd: settings.cwd,
-            instruction_sources,
+            instruction_sources: instructions.files.into_iter().map(|file| file.path).collect(),
             approval_policy: settings.approval_policy.reported(),
             approvals_reviewer: ApprovalsReviewer::User,
             sandbox: settings.sandbox_policy,
@@ -214,18 +237,29 @@ impl Thread {
         &self,
         change: impl FnOnce(Chosen) -> Result<Chosen, Error>,
     ) -> Result<(), Error> {
-        let (stored, ours) = (self.0.store.get(self.id()).await?.settings, self.chosen());
+        let (ThreadInfo { settings: stored, goal, .. }, ours) = (self.0.store.get(self.id()).await?, self.chosen());
         let new = change(if stored == ours.settings { ours } else { stored.clone().into() })?;
         if new.settings != stored {
             self.0.store.update(self.id(), Change::Settings(Box::new(new.settings.clone()))).await?;
         }
+        if self.take_on(new, goal) {
+            self.hand_down_settings().await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the settings have changed.
+    fn take_on(&self, new: Chosen, goal: Option<Goal>) -> bool {
         let mut state = self.0.state.lock();
+        // During a turn, this process's own changes to the goal may be newer than what was just read.
+        if state.active.is_none() {
+            state.goal = goal;
+        }
         if new.to_wire() != state.chosen.to_wire() {
             let changed = ThreadSettingsUpdatedNotification { thread_id: self.id(), thread_settings: new.to_wire() };
             state.notify(ServerNotification::ThreadSettingsUpdated(changed));
         }
-        state.chosen = new;
-        Ok(())
+        std::mem::replace(&mut state.chosen, new) != state.chosen
     }
 
     pub(crate) fn chosen(&self) -> Chosen {
@@ -248,6 +282,7 @@ impl Thread {
             ended.cancelled().await;
         }
         self.0.session.end();
+        let _dropped_outside_the_lock = std::mem::take(&mut *self.0.team.lock());
         self.0.unregister();
     }
 }

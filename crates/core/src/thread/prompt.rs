@@ -4,7 +4,7 @@ use std::path::Path;
 
 use latigo_protocol::{
     ItemId, SettingsOverrides, ThreadItem, UserInput,
-    context::{ContextItem, Part, Role},
+    context::{ContextItem, Part, Role, Topic},
 };
 use latigo_tools::image;
 use serde_json::Value;
@@ -30,12 +30,24 @@ impl<T: Into<String>> From<T> for Prompt {
 
 /// Something for the model's next request.
 pub(crate) struct Incoming {
-    /// Present if the user said it, and so awaits a reply.
+    /// What clients are shown of it.
     pub(crate) item: Option<ThreadItem>,
     pub(crate) context: Vec<ContextItem>,
+    /// Whether the turn must go on until the model has seen it.
+    pub(crate) wants_reply: bool,
 }
 
 impl Incoming {
+    /// Something that can wait until the model is asked anyway.
+    pub(crate) fn aside(context: Vec<ContextItem>) -> Self {
+        Self { item: None, context, wants_reply: false }
+    }
+
+    /// A message from the harness that the model is to act on.
+    pub(crate) fn nudge(text: String) -> Self {
+        Self { item: None, context: vec![ContextItem::about(Topic::Notice, text)], wants_reply: true }
+    }
+
     /// Local images are read now, so that one that is missing is the request's error and not the turn's.
     pub(crate) fn from_user(input: Vec<UserInput>, client_id: Option<String>, cwd: &Path) -> Result<Self, Error> {
         let part = |input: &UserInput| {
@@ -58,6 +70,6 @@ impl Incoming {
             return Err(Error::Invalid("the input is empty"));
         }
         let item = ThreadItem::UserMessage { id: ItemId::generate(), client_id, content: input };
-        Ok(Self { item: Some(item), context: vec![ContextItem::message(Role::User, parts)] })
+        Ok(Self { item: Some(item), context: vec![ContextItem::message(Role::User, parts)], wants_reply: true })
     }
 }

@@ -44,7 +44,7 @@ impl Thread {
 }
 
 impl RunningTurn {
-    /// The next event. The last is `turn/completed`.
+    /// The next event, of the thread or of one of its sub-agents. The last is this turn's `turn/completed`.
     pub async fn next_event(&mut self) -> Option<Event> {
         if self.turn.completed_at.is_some() {
             return None;

@@ -32,6 +32,8 @@ pub(crate) struct Session {
     pub(crate) approved: Mutex<HashSet<Approved>>,
     pub(crate) grants: Mutex<Vec<Permissions>>,
     pub(crate) guard: Guard,
+    /// Whether the hooks for a session's start have run.
+    pub(crate) has_started: AtomicBool,
 }
 
 /// A command that the agent has started.
@@ -64,6 +66,7 @@ impl Session {
             approved: Mutex::default(),
             grants: Mutex::default(),
             guard: Guard::default(),
+            has_started: AtomicBool::new(false),
         }
     }
 

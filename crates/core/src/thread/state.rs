@@ -1,20 +1,25 @@
 //! The part of a thread that its turn and its clients both touch.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use latigo_protocol::{
-    ActiveFlag, ServerNotification, ThreadId, ThreadItem, ThreadStatus, ThreadStatusChangedNotification, Turn,
+    ActiveFlag, Goal, ServerNotification, ThreadId, ThreadItem, ThreadStatus, ThreadStatusChangedNotification, Turn,
 };
-use tokio::task::AbortHandle;
+use parking_lot::Mutex;
+use tokio::{sync::Notify, task::AbortHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::Incoming;
+use super::{Incoming, Loaded};
 use crate::{Event, Listener, Question, settings::Chosen};
 
 pub(crate) struct State {
     thread: ThreadId,
     pub(crate) chosen: Chosen,
-    pub(crate) listeners: Vec<Arc<dyn Listener>>,
+    /// As it was at the start of the last turn, or after its last change here.
+    pub(crate) goal: Option<Goal>,
+    pub(super) audience: Audience,
+    /// Set while this is an open sub-agent.
+    pub(super) parent: Option<Parent>,
     pub(crate) active: Option<Active>,
     pub(crate) is_closed: bool,
     /// What the user has been warned of, so that it is not said at every turn.
@@ -23,11 +28,24 @@ pub(crate) struct State {
     pub(crate) rest: Option<AbortHandle>,
 }
 
+/// A thread's listeners. Its sub-agents reach them too, without taking the thread's own lock.
+pub(super) type Audience = Arc<Mutex<Vec<Arc<dyn Listener>>>>;
+
+pub(super) struct Parent {
+    pub(super) thread: Weak<Loaded>,
+    /// Its own, and those of the threads above it.
+    pub(super) audiences: Vec<Audience>,
+}
+
 /// The turn in progress.
 pub(crate) struct Active {
     pub(crate) turn: Turn,
     /// What has come for the model since its last request.
     pub(crate) inbox: Vec<Incoming>,
+    /// Woken when the inbox grows.
+    pub(crate) doorbell: Arc<Notify>,
+    /// Whether the thread's goal has been active during this turn.
+    pub(crate) has_served_goal: bool,
     /// Set once the turn will look at its inbox no more.
     pub(crate) is_ending: bool,
     /// Items that have started and not completed, with the text that they have streamed so far.
@@ -50,6 +68,8 @@ impl Active {
         Self {
             turn,
             inbox: Vec::new(),
+            doorbell: Arc::default(),
+            has_served_goal: false,
             is_ending: false,
             open_items: Vec::new(),
             answer: None,
@@ -58,6 +78,11 @@ impl Active {
             side_jobs,
             ended: CancellationToken::new(),
         }
+    }
+
+    pub(crate) fn post(&mut self, incoming: Incoming) {
+        self.inbox.push(incoming);
+        self.doorbell.notify_waiters();
     }
 
     pub(crate) fn takes_input(&self) -> bool {
@@ -73,7 +98,17 @@ impl Active {
 
 impl State {
     pub(super) fn new(thread: ThreadId, chosen: Chosen) -> Self {
-        Self { thread, chosen, listeners: Vec::new(), active: None, is_closed: false, warnings: Vec::new(), rest: None }
+        Self {
+            thread,
+            chosen,
+            goal: None,
+            audience: Audience::default(),
+            parent: None,
+            active: None,
+            is_closed: false,
+            warnings: Vec::new(),
+            rest: None,
+        }
     }
 
     pub(super) fn status(&self) -> ThreadStatus {
@@ -93,7 +128,27 @@ impl State {
     }
 
     pub(crate) fn emit(&self, event: &Event) {
-        self.listeners.iter().for_each(|listener| listener.hear(self.thread, event));
+        let tell = |listener: &Arc<dyn Listener>| listener.hear(self.thread, event);
+        if self.parent.is_none() {
+            self.audience.lock().iter().for_each(tell)
+        } else {
+            self.listeners().iter().for_each(tell)
+        }
+    }
+
+    pub(super) fn audiences(&self) -> impl Iterator<Item = &Audience> {
+        [&self.audience].into_iter().chain(self.parent.iter().flat_map(|parent| &parent.audiences))
+    }
+
+    /// All who listen to this thread or to one above it, each once.
+    pub(crate) fn listeners(&self) -> Vec<Arc<dyn Listener>> {
+        let mut all = Vec::new();
+        for audience in self.audiences() {
+            for listener in audience.lock().iter() {
+                enlist(&mut all, listener);
+            }
+        }
+        all
     }
 
     pub(crate) fn notify(&self, notification: ServerNotification) {
@@ -107,16 +162,29 @@ impl State {
         }));
     }
 
-    pub(super) fn subscribe(&mut self, listener: &Arc<dyn Listener>) {
-        if !self.listeners.iter().any(|known| Arc::ptr_eq(known, listener)) {
-            self.listeners.push(Arc::clone(listener));
-            for question in self.active.iter().flat_map(|active| &active.questions) {
-                listener.hear(self.thread, &Event::Question(question.clone()));
-            }
+    /// Returns whether the listener is new.
+    pub(super) fn subscribe(&mut self, listener: &Arc<dyn Listener>) -> bool {
+        let is_new = enlist(&mut self.audience.lock(), listener);
+        if is_new {
+            self.ask_again(listener);
+        }
+        is_new
+    }
+
+    pub(super) fn ask_again(&self, listener: &Arc<dyn Listener>) {
+        for question in self.active.iter().flat_map(|active| &active.questions) {
+            listener.hear(self.thread, &Event::Question(question.clone()));
         }
     }
 
     pub(crate) fn cancel_rest(&mut self) {
         self.rest.take().inspect(AbortHandle::abort);
     }
+}
+
+/// Adds `listener` unless it is there, and returns whether it did.
+fn enlist(listeners: &mut Vec<Arc<dyn Listener>>, listener: &Arc<dyn Listener>) -> bool {
+    let is_new = !listeners.iter().any(|known| Arc::ptr_eq(known, listener));
+    listeners.extend(is_new.then(|| Arc::clone(listener)));
+    is_new
 }

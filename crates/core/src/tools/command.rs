@@ -166,7 +166,12 @@ impl<'a> Attempt<'a> {
             self.agent.policy() == ApprovalPolicy::Untrusted && !(self.is_understood && self.script.only_reads());
         let is_confined = has_sandbox && !escalates;
         let justification = self.arguments.justification.clone();
-        let ruling = self.agent.setup.rules.lock().judge(&self.script);
+        let mut ruling = self.agent.setup.rules.lock().judge(&self.script);
+        if let Some(why) = self.agent.hook_demand(&self.item.id)
+            && ruling.as_ref().is_none_or(|ruling| ruling.decision != RuleDecision::Forbidden)
+        {
+            ruling = Some(Ruling { decision: RuleDecision::Prompt, justification: Some(why) });
+        }
         let (ground, reason) = match ruling {
             Some(Ruling { decision: RuleDecision::Forbidden, justification }) => {
                 return Err(justification.map_or("a rule forbids it".into(), |why| format!("a rule forbids it: {why}")));
@@ -184,7 +189,8 @@ impl<'a> Attempt<'a> {
             _ => return Ok(is_confined),
         };
         let by_rule = reason.clone().map_or_else(String::new, |why| format!(": {why}"));
-        let explain = |why| if ground == Ground::Rule { format!("{why} (a rule applies{by_rule})") } else { why };
+        let explain =
+            |why| if ground == Ground::Rule { format!("{why} (a rule or a hook applies{by_rule})") } else { why };
         self.ask(ground, reason, is_confined).await.map(|()| is_confined).map_err(explain)
     }
 
@@ -217,7 +223,10 @@ impl<'a> Attempt<'a> {
             })
         };
         self.agent
-            .seek_approval(Petition { ground, item: &id, reason, subjects, leaves_sandbox: !is_confined }, request)
+            .seek_approval(
+                Petition { ground, call: &id, item: &id, reason, subjects, leaves_sandbox: !is_confined },
+                request,
+            )
             .await
             .map_err(|refusal| refusal.to_string())
     }

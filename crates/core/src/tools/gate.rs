@@ -8,14 +8,14 @@ use latigo_protocol::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::{Approval, event::result_of, turn::Agent};
+use crate::{Approval, event::result_of, hooks::Ruling, turn::Agent};
 
 /// Why something needs approval. The `granular` policy switches each of these separately.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Ground {
     /// It goes past the sandbox, or the policy trusts nothing but reads.
     Sandbox,
-    /// A rule says to ask.
+    /// A rule or a hook says to ask.
     Rule,
     /// The model wants the sandbox itself widened.
     Permissions,
@@ -55,6 +55,8 @@ pub(crate) enum Approved {
 /// A request to pass the gate.
 pub(super) struct Petition<'a> {
     pub(super) ground: Ground,
+    /// The call that asks, and the item that it asks about. They differ for typing into a running command.
+    pub(super) call: &'a ItemId,
     pub(super) item: &'a ItemId,
     pub(super) reason: Option<String>,
     /// What "for this session" covers.
@@ -63,12 +65,14 @@ pub(super) struct Petition<'a> {
 }
 
 /// Why the gate stayed shut, in words for the model.
-#[derive(Clone, Copy, thiserror::Error, Debug)]
+#[derive(thiserror::Error, Debug)]
 pub(super) enum Refusal {
     #[error("this needs approval, and the approval policy does not allow asking for it")]
     CannotAsk,
     #[error("nothing can be changed in plan mode")]
     Planning,
+    #[error("a hook refused it: {0}")]
+    Hook(String),
     #[error("the user declined")]
     Declined,
     #[error("the user stopped the turn")]
@@ -76,11 +80,11 @@ pub(super) enum Refusal {
 }
 
 impl Agent {
-    pub(super) fn policy(&self) -> ApprovalPolicy {
+    pub(crate) fn policy(&self) -> ApprovalPolicy {
         self.setup.settings().approval_policy
     }
 
-    pub(super) fn is_planning(&self) -> bool {
+    pub(crate) fn is_planning(&self) -> bool {
         self.setup.settings().mode == ModeKind::Plan
     }
 
@@ -109,14 +113,14 @@ impl Agent {
         petition: Petition<'_>,
         request: impl FnOnce(ApprovalSubject) -> ServerRequest,
     ) -> Result<(), Refusal> {
-        let Petition { ground, item, reason, subjects, leaves_sandbox } = petition;
+        let Petition { ground, call, item, reason, subjects, leaves_sandbox } = petition;
         let approved = &self.recorder.thread.0.session.approved;
         self.may_petition(ground, !leaves_sandbox)?;
         if ground != Ground::Rule && subjects.iter().all(|subject| approved.lock().contains(subject)) {
             return Ok(());
         }
-        let ApprovalResponse { decision } =
-            self.put_to_user(request(self.recorder.subject(item, reason)), leaves_sandbox).await?;
+        let request = request(self.recorder.subject(item, reason.clone()));
+        let ApprovalResponse { decision } = self.put_to_user(call, reason.as_deref(), request, leaves_sandbox).await?;
         match decision {
             Decision::Accept => {}
             Decision::AcceptForSession => approved.lock().extend(subjects),
@@ -143,6 +147,7 @@ impl Agent {
     ) -> Result<(), Refusal> {
         let petition = Petition {
             ground,
+            call: &call.id,
             item: &call.id,
             reason,
             subjects: vec![Approved::Tool(call.name.clone())],
@@ -172,14 +177,19 @@ impl Agent {
         self.seek_approval(petition, request).await
     }
 
-    /// The answer to an approval, from the embedding program or else the listeners. One that cannot be read counts
+    /// The answer to an approval, from a hook, the embedding program or else the listeners. One that cannot be read counts
     /// as the default, which declines.
     pub(super) async fn put_to_user<T: DeserializeOwned + Default>(
         &self,
+        call: &ItemId,
+        reason: Option<&str>,
         request: ServerRequest,
         leaves_sandbox: bool,
     ) -> Result<T, Refusal> {
+        let verdict = self.hooks_on_approval(call, reason).await.map_err(|_| Refusal::Stopped)?;
         let decided = match &self.recorder.thread.0.harness.0.approver {
+            _ if verdict.objects() => return Err(Refusal::Hook(verdict.reason)),
+            _ if verdict.ruling == Some(Ruling::Allow) => Some(Decision::Accept),
             Some(approver) => self
                 .recorder
                 .unless_interrupted(approver.decide(Approval { request: &request, leaves_sandbox }))

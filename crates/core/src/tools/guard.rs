@@ -44,7 +44,7 @@ impl Guard {
         self.check().await
     }
 
-    pub(super) async fn check(&self) -> Result<(), Error> {
+    pub(crate) async fn check(&self) -> Result<(), Error> {
         let (is_excused, mut slot) = (self.is_excused.swap(false, Relaxed), self.armed.lock().await);
         let Some(armed) = &*slot else { return Ok(()) };
         let (tripwire, confinement) = (Arc::clone(&armed.tripwire), Arc::clone(&armed.confinement));

@@ -1,8 +1,10 @@
 //! The tools that the model can call. A tool's failure is a result that the model reads, not the end of the turn.
 
+mod agents;
 mod command;
 mod gate;
 mod guard;
+mod hooked;
 mod patch;
 mod planning;
 mod small;
@@ -17,45 +19,51 @@ use std::sync::Arc;
 use futures::{TryFutureExt, future::join_all};
 use latigo_protocol::{
     Permissions, ServerNotification, ThreadItem, TurnDiffNotification,
-    context::{Part, ToolCall, plain_text},
+    context::{ContextItem, Part, ToolCall, plain_text},
 };
 use latigo_store::{Record, StoreError};
 use latigo_tools::terminal::clipped;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::{
+    agents::for_model as agent_report,
     gate::Approved,
     guard::Guard,
+    hooked::Hooked,
     specs::PLAN_TOOL,
     supplied::flatten_client_tools,
-    terminal::background_items,
+    terminal::{DEFAULT_OUTPUT_TOKENS, background_items},
     toolbox::{Handler, Toolbox},
 };
-use crate::{Workspace, error::Stop, turn::Agent};
+use crate::{Error, Workspace, error::Stop, turn::Agent};
 
 /// How many calls of one reply run at once.
 const MAX_PARALLEL: usize = 32;
 
 /// What came of a call.
+#[derive(Default)]
 pub(crate) struct Outcome {
     for_model: Vec<Part>,
     /// The item that the call completes, if it has one.
     item: Option<ThreadItem>,
     /// The turn's whole diff, if the call changed it.
     diff: Option<String>,
+    /// What else the model should now be told.
+    context: Vec<ContextItem>,
 }
 
 enum ToolError {
     /// The call came to nothing, and the model is told why.
     Rejected(String),
-    Store(StoreError),
+    /// The turn cannot go on.
+    Failed(Error),
 }
 
 type ToolResult = Result<Outcome, ToolError>;
 
 impl Outcome {
     fn text(text: impl Into<String>) -> Self {
-        Self { for_model: vec![Part::Text(text.into())], item: None, diff: None }
+        Self { for_model: vec![Part::Text(text.into())], ..Self::default() }
     }
 
     /// What a tool that is not Latigo's own gave back. Long text keeps its start and end, as a command's output does.
@@ -63,9 +71,9 @@ impl Outcome {
         let (mut for_model, texts): (Vec<_>, Vec<_>) =
             parts.into_iter().partition(|part| matches!(part, Part::Image(_)));
         if !texts.is_empty() || for_model.is_empty() {
-            for_model.insert(0, Part::Text(clipped(plain_text(&texts), terminal::DEFAULT_OUTPUT_TOKENS)));
+            for_model.insert(0, Part::Text(clipped(plain_text(&texts), DEFAULT_OUTPUT_TOKENS)));
         }
-        Self { for_model, item: None, diff: None }
+        Self { for_model, ..Self::default() }
     }
 
     fn completing(self, item: impl Into<Option<ThreadItem>>) -> Self {
@@ -75,7 +83,16 @@ impl Outcome {
 
 impl From<StoreError> for ToolError {
     fn from(error: StoreError) -> Self {
-        Self::Store(error)
+        Self::Failed(error.into())
+    }
+}
+
+impl From<Stop> for ToolError {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Interrupted => rejected("Not run: the turn was interrupted."),
+            Stop::Failed(error) => Self::Failed(error),
+        }
     }
 }
 
@@ -110,15 +127,16 @@ pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<(),
     if agent.recorder.interruption.is_cancelled() && !calls.is_empty() { Err(Stop::Interrupted) } else { Ok(()) }
 }
 
-async fn run(agent: &Agent, call: &ToolCall) -> Result<(), StoreError> {
+async fn run(agent: &Agent, call: &ToolCall) -> Result<(), Error> {
     let recorder = &agent.recorder;
-    let Outcome { for_model, item, diff } = match dispatch(agent, call).await {
+    let Outcome { for_model, item, diff, context } = match admit(agent, call).await {
         Ok(outcome) => outcome,
         Err(ToolError::Rejected(why)) => Outcome::text(why),
-        Err(ToolError::Store(error)) => return Err(error),
+        Err(ToolError::Failed(error)) => return Err(error),
     };
     let completion = item.map(|item| recorder.completion(item));
-    recorder.save([Record::Context(call.output(for_model))].into_iter().chain(completion).collect()).await?;
+    let for_model = [call.output(for_model)].into_iter().chain(context).map(Record::Context);
+    recorder.save(for_model.chain(completion).collect()).await?;
     if let Some(diff) = diff {
         recorder.notify(|thread_id, turn_id| {
             ServerNotification::TurnDiffUpdated(TurnDiffNotification { thread_id, turn_id, diff })
@@ -127,9 +145,9 @@ async fn run(agent: &Agent, call: &ToolCall) -> Result<(), StoreError> {
     Ok(())
 }
 
-async fn dispatch(agent: &Agent, call: &ToolCall) -> ToolResult {
+async fn admit(agent: &Agent, call: &ToolCall) -> ToolResult {
     if agent.recorder.interruption.is_cancelled() {
-        return Err(rejected("Not run: the turn was interrupted."));
+        return Err(Stop::Interrupted.into());
     }
     let Some(handler) = agent.setup.tools.handler(call) else {
         let names: Vec<&str> = agent.setup.tools.specs().iter().map(|spec| spec.name.as_str()).collect();
@@ -139,6 +157,10 @@ async fn dispatch(agent: &Agent, call: &ToolCall) -> ToolResult {
             names.join(", ")
         )));
     };
+    hooked::run(agent, handler, call).await
+}
+
+async fn dispatch(agent: &Agent, handler: &Handler, call: &ToolCall) -> ToolResult {
     match handler {
         Handler::Command => command::exec_command(agent, call).await,
         Handler::Typing => terminal::write_stdin(agent, call).await,
@@ -148,6 +170,8 @@ async fn dispatch(agent: &Agent, call: &ToolCall) -> ToolResult {
         Handler::RequestPermissions => small::request_permissions(agent, call).await,
         Handler::AskUser => planning::ask_user(agent, call).await,
         Handler::ProposePlan => planning::propose_plan(agent, call),
+        Handler::UpdateGoal => planning::update_goal(agent, call).await,
+        Handler::SubAgents(tool) => agents::run(agent, call, *tool).await,
         Handler::Embedded(tool) => supplied::embedded(agent, call, &**tool).await,
         Handler::Client(index) => supplied::of_client(agent, call, &agent.setup.settings().client_tools[*index]).await,
     }
@@ -159,7 +183,7 @@ impl Agent {
     }
 
     /// The workspace under the policy and every grant so far.
-    fn workspace(&self) -> Arc<Workspace> {
+    pub(crate) fn workspace(&self) -> Arc<Workspace> {
         let make = || {
             let thread = &self.recorder.thread.0;
             let mut long_outputs = Permissions::default();

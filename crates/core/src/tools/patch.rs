@@ -10,7 +10,7 @@ use latigo_tools::patch::{PatchError, Plan};
 use serde::Deserialize;
 
 use super::{
-    Approved, Outcome, ToolResult, arguments,
+    Approved, Outcome, ToolError, ToolResult, arguments,
     gate::{Ground, Petition},
     rejected,
 };
@@ -22,10 +22,13 @@ struct Arguments {
     input: String,
 }
 
-pub(super) async fn apply_patch(agent: &Agent, call: &ToolCall) -> ToolResult {
+pub(super) fn text_of(call: &ToolCall) -> Result<String, ToolError> {
     let is_json = call.input.trim_start().starts_with('{');
-    let patch = if is_json { arguments::<Arguments>(call)?.input } else { call.input.clone() };
-    apply(agent, &call.id, patch, agent.workspace().cwd.clone()).await
+    Ok(if is_json { arguments::<Arguments>(call)?.input } else { call.input.clone() })
+}
+
+pub(super) async fn apply_patch(agent: &Agent, call: &ToolCall) -> ToolResult {
+    apply(agent, &call.id, text_of(call)?, agent.workspace().cwd.clone()).await
 }
 
 pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathBuf) -> ToolResult {
@@ -40,12 +43,17 @@ pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathB
     let item = |status| ThreadItem::FileChange { id: id.clone(), changes: plan.changes().to_vec(), status };
     agent.recorder.start_durably(item(ItemStatus::InProgress)).await?;
 
-    if outside.is_some() || agent.policy() == ApprovalPolicy::Untrusted {
+    let demand = agent.hook_demand(id);
+    if outside.is_some() || demand.is_some() || agent.policy() == ApprovalPolicy::Untrusted {
         let leaves_sandbox = outside.is_some() || agent.workspace().confinement.is_none();
+        // A hook's wish to ask must not open a way out of the sandbox that the policy keeps shut.
+        let may_be_asked = outside.is_none() || agent.may_petition(Ground::Sandbox, false).is_ok();
+        let ground = if demand.is_some() && may_be_asked { Ground::Rule } else { Ground::Sandbox };
         let reason = outside
             .map(|path| format!("The {} sandbox does not allow writing {}.", agent.workspace().policy, path.display()));
+        let reason = reason.or(demand);
         let subjects = plan.paths().map(|path| Approved::File(path.into())).collect();
-        let petition = Petition { ground: Ground::Sandbox, item: id, reason: reason.clone(), subjects, leaves_sandbox };
+        let petition = Petition { ground, call: id, item: id, reason: reason.clone(), subjects, leaves_sandbox };
         let request = |subject| ServerRequest::FileChangeApproval(FileChangeApprovalParams { subject });
         if let Err(refusal) = agent.seek_approval(petition, request).await {
             let message = format!("The patch was not applied: {refusal}. {}", reason.unwrap_or_default());
@@ -61,6 +69,7 @@ pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathB
     Ok(match blocking(move || committing.commit().map(|()| turn_diff.lock().add(&committing, &root))).await {
         Ok(diff) => Outcome {
             diff: Some(diff),
+            context: agent.nested_instructions(&plan.paths().map(PathBuf::from).collect::<Vec<_>>()).await?,
             ..Outcome::text(plan.success_message()).completing(item(ItemStatus::Completed))
         },
         Err(error) => Outcome::text(error.to_string()).completing(item(ItemStatus::Failed)),

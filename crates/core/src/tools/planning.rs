@@ -1,15 +1,15 @@
-//! The tools for agreeing on the work: `update_plan`, `request_user_input` and `propose_plan`.
+//! The tools for agreeing on the work: `update_plan`, `request_user_input`, `propose_plan` and `update_goal`.
 
 use std::collections::HashSet;
 
 use latigo_protocol::{
-    PlanStep, ServerNotification, ServerRequest, ThreadItem, TurnPlanNotification, UserInputParams, UserInputResponse,
-    UserQuestion, context::ToolCall,
+    GoalStatus, PlanStep, ServerNotification, ServerRequest, ThreadItem, TurnPlanNotification, UserInputParams,
+    UserInputResponse, UserQuestion, context::ToolCall,
 };
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Outcome, ToolResult, arguments, rejected};
+use super::{Outcome, ToolError, ToolResult, arguments, rejected};
 use crate::turn::Agent;
 
 pub(super) fn update_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
@@ -65,4 +65,17 @@ pub(super) fn propose_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
     let item = ThreadItem::Plan { id: call.id.clone(), text: arguments::<Arguments>(call)?.plan };
     agent.recorder.start(item.clone());
     Ok(Outcome::text("The user can see the plan. End your turn without repeating it.").completing(item))
+}
+
+pub(super) async fn update_goal(agent: &Agent, call: &ToolCall) -> ToolResult {
+    #[derive(Deserialize)]
+    struct Arguments {
+        status: GoalStatus,
+    }
+    let (Arguments { status }, thread) = (arguments(call)?, &agent.recorder.thread);
+    if !thread.has_active_goal() || !matches!(status, GoalStatus::Complete | GoalStatus::Blocked) {
+        return Err(rejected("Only an active goal can be marked, and only as complete or blocked."));
+    }
+    thread.mark_goal(status).await.map_err(ToolError::Failed)?;
+    Ok(Outcome::text("Goal updated"))
 }

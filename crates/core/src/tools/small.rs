@@ -29,7 +29,7 @@ pub(super) async fn view_image(agent: &Agent, call: &ToolCall) -> ToolResult {
         image::data_url(&path, rules.as_ref())
             .map_err(|error| rejected(format_args!("Cannot view {}: {error}", path.display())))
     });
-    let outcome = Outcome { for_model: vec![Part::Image(url.await?)], item: Some(item.clone()), diff: None };
+    let outcome = Outcome { for_model: vec![Part::Image(url.await?)], item: Some(item.clone()), ..Outcome::default() };
     agent.recorder.start(item);
     Ok(outcome)
 }
@@ -59,12 +59,12 @@ pub(super) async fn request_permissions(agent: &Agent, call: &ToolCall) -> ToolR
         return Err(rejected("Name a path or the network."));
     }
     let request = ServerRequest::PermissionsApproval(PermissionsApprovalParams {
-        subject: agent.recorder.subject(&call.id, reason),
+        subject: agent.recorder.subject(&call.id, reason.clone()),
         cwd: workspace.cwd.clone(),
         permissions: asked.clone(),
     });
     let PermissionsResponse { permissions: mut granted, scope } =
-        agent.put_to_user(request, true).await.map_err(refused)?;
+        agent.put_to_user(&call.id, reason.as_deref(), request, true).await.map_err(refused)?;
 
     granted.network.enabled &= asked.network.enabled;
     granted.file_system.read.retain(|path| asked.file_system.read.contains(path));

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use latigo_model::ToolSpec;
+use latigo_protocol::CollabAgentTool;
 use serde_json::{Value, json};
 
 use super::Handler;
@@ -31,7 +32,7 @@ pub(super) static BUILT_IN: LazyLock<Vec<(Handler, ToolSpec)>> = LazyLock::new(b
 
 fn built_in() -> Vec<(Handler, ToolSpec)> {
     let max_output_tokens = field("number", "Longer output keeps its start and end. Default 10000.");
-    let paths = json!({ "type": "array", "items": { "type": "string" } });
+    let texts = json!({ "type": "array", "items": { "type": "string" } });
     let step = object(
         json!({ "step": { "type": "string" }, "status": { "type": "string", "enum": ["pending", "in_progress", "completed"] } }),
         &["step", "status"],
@@ -112,7 +113,7 @@ fn built_in() -> Vec<(Handler, ToolSpec)> {
                 "reason": field("string", "Why, in one sentence for the user."),
                 "permissions": object(json!({
                     "network": object(json!({ "enabled": { "type": "boolean" } }), &[]),
-                    "file_system": object(json!({ "read": paths, "write": paths }), &[]),
+                    "file_system": object(json!({ "read": texts, "write": texts }), &[]),
                 }), &[]),
             }),
             &["permissions"],
@@ -130,6 +131,47 @@ fn built_in() -> Vec<(Handler, ToolSpec)> {
             "In plan mode only: hand the user your finished plan.",
             json!({ "plan": field("string", "Markdown.") }),
             &["plan"],
+        ),
+        tool(
+            Handler::UpdateGoal,
+            "update_goal",
+            "Say that the user's goal is reached, or that you cannot go on without them.",
+            json!({ "status": { "type": "string", "enum": ["complete", "blocked"] } }),
+            &["status"],
+        ),
+        tool(
+            Handler::SubAgents(CollabAgentTool::SpawnAgent),
+            "spawn_agent",
+            "Start a sub-agent on a large, separate task, in this folder. It sees only your message. You go on meanwhile, and are told its answer.",
+            json!({
+                "message": text,
+                "read_only": { "type": "boolean" },
+                "model": field("string", "This and the next two default to yours."),
+                "provider": text,
+                "reasoning_effort": text,
+            }),
+            &["message"],
+        ),
+        tool(
+            Handler::SubAgents(CollabAgentTool::SendInput),
+            "send_input",
+            "Give a sub-agent another message.",
+            json!({ "target": text, "message": text, "interrupt": { "type": "boolean" } }),
+            &["target", "message"],
+        ),
+        tool(
+            Handler::SubAgents(CollabAgentTool::Wait),
+            "wait_agent",
+            "Wait until one of these sub-agents, or any, has finished.",
+            json!({ "targets": texts, "timeout_ms": { "type": "number" } }),
+            &[],
+        ),
+        tool(
+            Handler::SubAgents(CollabAgentTool::CloseAgent),
+            "close_agent",
+            "Stop a sub-agent that you no longer need.",
+            json!({ "target": text }),
+            &["target"],
         ),
     ]
 }

@@ -30,7 +30,7 @@ use crate::{
     turn::{Agent, Recorder, Stream},
 };
 
-pub(super) const DEFAULT_OUTPUT_TOKENS: usize = 10_000;
+pub(crate) const DEFAULT_OUTPUT_TOKENS: usize = 10_000;
 const CTRL_C: &str = "\u{3}";
 const CTRL_D: &str = "\u{4}";
 
@@ -205,7 +205,7 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
     let (shortest, longest) = if chars.is_empty() { (5_000, 300_000) } else { (250, 30_000) };
     let time =
         Wait::time(yield_time_ms, Duration::ZERO, Duration::from_millis(shortest)..=Duration::from_millis(longest));
-    if is_running && let Err(why) = type_into(agent, session, &command, &item, chars).await {
+    if is_running && let Err(why) = type_into(agent, &call.id, session, &command, &item, chars).await {
         item.status = ItemStatus::Declined;
         return Ok(Outcome::text(format!("The input was not sent: {why}."))
             .completing(needs_item.then_some(ThreadItem::CommandExecution(item))));
@@ -220,6 +220,7 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
 
 async fn type_into(
     agent: &Agent,
+    call: &ItemId,
     session: u32,
     command: &Background,
     item: &CommandExecution,
@@ -236,7 +237,7 @@ async fn type_into(
         let reason = Some(format!("Type this into the running command {}?", item.command));
         let (subjects, leaves_sandbox) =
             (vec![Approved::Typing { session }], has_escaped || command.confinement.is_none());
-        let petition = Petition { ground: Ground::Sandbox, item: &item.id, reason, subjects, leaves_sandbox };
+        let petition = Petition { ground: Ground::Sandbox, call, item: &item.id, reason, subjects, leaves_sandbox };
         agent.ask_about_text(petition, chars.clone(), item.cwd.clone()).await.map_err(|refusal| refusal.to_string())?;
     }
     agent.recorder.notify(|thread_id, turn_id| {

@@ -4,12 +4,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use latigo_config::Keys;
 use latigo_model::ToolSpec;
-use latigo_protocol::{ApprovalPolicy, ModeKind, context::ToolCall};
+use latigo_protocol::{ApprovalPolicy, CollabAgentTool, ModeKind, context::ToolCall};
 use latigo_store::Settings;
 use serde_json::json;
 
 use super::specs;
-use crate::{Harness, Tool};
+use crate::{Thread, Tool};
 
 /// The longest name that every provider takes.
 const MAX_NAME_BYTES: usize = 64;
@@ -25,6 +25,8 @@ pub(crate) enum Handler {
     RequestPermissions,
     AskUser,
     ProposePlan,
+    UpdateGoal,
+    SubAgents(CollabAgentTool),
     /// The embedding program's.
     Embedded(Arc<dyn Tool>),
     /// The client's, by its place in the thread's settings.
@@ -39,12 +41,16 @@ pub(crate) struct Toolbox {
 }
 
 impl Toolbox {
-    pub(crate) fn new(harness: &Harness, settings: &Settings, keys: &Keys) -> Self {
+    pub(crate) fn new(thread: &Thread, settings: &Settings, keys: &Keys) -> Self {
         let is_planning = settings.mode == ModeKind::Plan;
         let is_attended = settings.approval_policy != ApprovalPolicy::Never;
         let is_offered = |handler: &Handler| match handler {
             Handler::Command | Handler::Typing => keys.offers_shell(),
             Handler::ViewImage => keys.offers_view_image(),
+            Handler::UpdateGoal => thread.0.state.lock().goal.is_some(),
+            Handler::SubAgents(_) => keys.offers_sub_agents(thread.0.depth()),
+            // A sub-agent answers to its parent.
+            Handler::AskUser | Handler::ProposePlan if thread.0.depth() > 0 => false,
             Handler::AskUser => {
                 is_planning || is_attended && keys.features.default_mode_request_user_input != Some(false)
             }
@@ -56,7 +62,7 @@ impl Toolbox {
         for (handler, spec) in specs::BUILT_IN.iter().filter(|(handler, _)| is_offered(handler)) {
             toolbox.add(spec.clone(), handler.clone());
         }
-        for tool in &harness.0.tools {
+        for tool in &thread.0.harness.0.tools {
             toolbox.add(tool.spec(), Handler::Embedded(Arc::clone(tool)));
         }
         for (index, tool) in settings.client_tools.iter().enumerate() {

@@ -47,7 +47,7 @@ async fn try_run(recorder: &Recorder, script: String, timeout: Duration) -> Resu
                 reading.exit_code.unwrap_or(-1),
                 reading.text
             );
-            recorder.post(Incoming { item: None, context: vec![ContextItem::about(Topic::Notice, report)] });
+            recorder.post(Incoming::aside(vec![ContextItem::about(Topic::Notice, report)]));
             closed_item(recorder, &command)
         }
         Err(error) => {

@@ -1,13 +1,10 @@
 //! The agent loop: ask the model, run what it calls, and go round until it has no more to do.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use latigo_config::FIRST_LISTED_MODEL;
 use latigo_model::{Fault, ModelError, Reply, Request};
-use latigo_protocol::{
-    Permissions,
-    context::{ContextItem, Topic, plain_text},
-};
+use latigo_protocol::{ItemId, Permissions};
 use latigo_store::{Record, Scrub, Seq};
 use latigo_tools::patch::TurnDiff;
 use parking_lot::Mutex;
@@ -18,15 +15,16 @@ use super::{
     reply::{self, Response},
     retry::Retries,
     setup::Setup,
+    stopping::Prodding,
 };
 use crate::{
     Error,
-    briefing::{Briefing, SYSTEM_PROMPT, withdrawal},
     context::Reader,
     error::Stop,
-    tools,
+    tools::{self, Hooked},
 };
 
+const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
 /// No tokenizer packs ordinary text this tightly, so a lower count means that part of the text was not read.
 const MOST_BYTES_PER_TOKEN: u64 = 6;
 /// No server has a window below this, so a lower count says nothing about one.
@@ -42,6 +40,11 @@ pub(crate) struct Agent {
     pub(crate) diff: Arc<Mutex<TurnDiff>>,
     /// Rights that the user granted for this turn alone.
     pub(crate) grants: Mutex<Vec<Permissions>>,
+    /// The calls that are running, if there are hooks to show them to.
+    pub(crate) hooked: Mutex<HashMap<ItemId, Hooked>>,
+    pub(super) prodding: Prodding,
+    /// How much of the turn's time has been counted against a goal.
+    pub(super) counted_until: Mutex<Instant>,
     /// Whether the model has been told of its surroundings as `setup` has them.
     is_briefed: bool,
 }
@@ -56,16 +59,21 @@ impl Agent {
             request_start: None,
             diff: Arc::default(),
             grants: Mutex::default(),
+            hooked: Mutex::default(),
+            prodding: Prodding::default(),
+            counted_until: Mutex::new(Instant::now()),
             is_briefed: false,
         })
     }
 
     pub(super) async fn work(&mut self) -> Result<(), Stop> {
-        let mut just_compacted = false;
-        loop {
-            self.prepare_step().await?;
+        let (mut is_mid_task, mut just_compacted) = (false, false);
+        while is_mid_task || self.recorder.reply_is_due() {
+            if !self.prepare_step().await? && !is_mid_task {
+                continue;
+            }
             if !just_compacted && self.is_nearly_full().await? {
-                self.compact().await?;
+                self.compact("auto").await?;
                 just_compacted = true;
             }
             let response = match self.sample().await {
@@ -74,58 +82,49 @@ impl Agent {
                     if just_compacted || !self.can_compact().await? {
                         return Err(dead_end(error).into());
                     }
-                    self.compact().await?;
-                    just_compacted = true;
+                    self.compact("auto").await?;
+                    (is_mid_task, just_compacted) = (true, true);
                     continue;
                 }
                 outcome => outcome?,
             };
             tools::run_all(self, &response.calls).await?;
-            if response.calls.is_empty() && !response.has_more && !self.recorder.user_is_waiting() {
-                return Ok(());
+            self.prodding.is_idling &= response.calls.is_empty();
+            is_mid_task = !response.calls.is_empty() || response.has_more;
+            if !is_mid_task {
+                self.before_stopping().await?;
             }
-            if std::mem::take(&mut just_compacted) {
+            if std::mem::take(&mut just_compacted) && (is_mid_task || self.recorder.reply_is_due()) {
                 self.expect_room(&response)?;
             }
         }
+        Ok(())
     }
 
-    /// Brings the context up to date: changed surroundings, calls that lack an output, and what the user has said.
-    async fn prepare_step(&mut self) -> Result<(), Stop> {
+    /// Brings the context up to date: changed surroundings, calls that lack an output, and what has come meanwhile.
+    /// Returns whether any of that wants a reply.
+    async fn prepare_step(&mut self) -> Result<bool, Stop> {
         self.recorder.keep_pace().await?;
         self.take_up_settings()?;
         let mut records = self.recorder.thread.0.context().await?.missing_outputs();
         if !std::mem::replace(&mut self.is_briefed, true) {
             records.extend(self.news().await?);
         }
-        records.extend(self.recorder.drain_inbox());
+        self.collect_reports().await?;
+        let (incoming, wants_reply) = self.take_in().await?;
+        records.extend(incoming);
         if !records.is_empty() {
             self.request_start.get_or_insert(self.recorder.save(records).await?);
         }
-        Ok(())
+        Ok(wants_reply)
     }
 
     /// A client can change the thread's settings at any time, and nothing starts under the old ones after that.
     pub(crate) fn take_up_settings(&mut self) -> Result<(), Error> {
-        if self.recorder.thread.0.state.lock().chosen != self.setup.chosen {
+        if !self.setup.is_current(&self.recorder.thread.0.state.lock()) {
             (self.setup, self.is_briefed) = (Setup::load(&self.recorder.thread)?, false);
         }
         Ok(())
-    }
-
-    /// The parts of the briefing that the model has not been told as they are now.
-    async fn news(&self) -> Result<Vec<Record>, Stop> {
-        let thread = &self.recorder.thread.0;
-        let briefing = Briefing::new(&thread.harness, self.setup.settings(), &self.setup.config);
-        briefing.warnings.into_iter().chain(self.setup.notices()).for_each(|warning| self.recorder.warn(warning));
-        let context = thread.context().await?;
-        let news = |(topic, text): (Topic, Option<String>)| {
-            let told = context.latest(topic).map(|(_, message)| plain_text(message.parts()));
-            let text =
-                text.or(told.as_ref().map(|_| withdrawal(topic).into())).filter(|text| Some(text) != told.as_ref())?;
-            Some(Record::Context(ContextItem::about(topic, text)))
-        };
-        Ok(briefing.messages.into_iter().filter_map(news).collect())
     }
 
     /// One response from the model, after as many attempts as it takes and is worth.
@@ -153,6 +152,7 @@ impl Agent {
     }
 
     async fn attempt(&self) -> Result<Response, Stop> {
+        self.recorder.thread.check_budget()?;
         let model = self.recorder.unless_interrupted(self.model()).await??;
         let (settings, keys) = (self.setup.settings(), &self.setup.config.keys);
         let reader =

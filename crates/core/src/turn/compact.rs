@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use latigo_model::{Fault, ModelError, ModelEvent, Request};
 use latigo_protocol::{
-    ItemId, ThreadItem, TokenUsage, WebSearchMode,
+    HookEvent, ItemId, ThreadItem, TokenUsage, WebSearchMode,
     context::{ContextItem, Message, Part, Role, Topic, plain_text},
 };
 use latigo_store::{Record, Seq};
@@ -46,10 +46,13 @@ impl Agent {
         }
     }
 
-    pub(super) async fn compact(&self) -> Result<(), Stop> {
+    /// Hooks are told the `trigger`.
+    pub(super) async fn compact(&self, trigger: &str) -> Result<(), Stop> {
         if !self.can_compact().await? {
             return Err(Error::Invalid("there is nothing to compact yet").into());
         }
+        self.recorder.thread.check_budget()?;
+        self.pass_hooks(HookEvent::PreCompact, "trigger", trigger).await?;
         let context = self.recorder.thread.0.context().await?;
         let kept = self.kept(&context);
         let transcript: Vec<Passage> = context.items().filter_map(|(_, item)| Passage::of(item)).collect();
@@ -64,6 +67,14 @@ impl Agent {
         );
         let summary = Record::Context(ContextItem::about(Topic::Summary, summary));
         self.recorder.save(vec![Record::Compacted { kept }, summary, self.recorder.completion(item)]).await?;
+
+        // What the hooks said at the start has gone with the rest, so they get to say it again.
+        let told =
+            [self.pass_hooks(HookEvent::PostCompact, "trigger", trigger).await?, self.start_session("compact").await?]
+                .concat();
+        if !told.is_empty() {
+            self.recorder.save(told.into_iter().map(Record::Context).collect()).await?;
+        }
         Ok(())
     }
 

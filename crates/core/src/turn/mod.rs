@@ -1,17 +1,20 @@
 //! A turn from its start to its end. The loop itself is in [`agent`].
 
 mod agent;
+mod briefing;
 mod compact;
+mod intake;
 mod recorder;
 mod reply;
 mod retry;
 mod setup;
+mod stopping;
 
 use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use latigo_protocol::{
-    ItemsView, ServerNotification, TurnError, TurnNotification, TurnStatus,
+    GoalStatus, ItemsView, ServerNotification, TurnError, TurnNotification, TurnStatus,
     context::{ContextItem, Topic},
 };
 use latigo_store::{Record, Then};
@@ -44,6 +47,11 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
             Err(Stop::Failed(error)) => (TurnStatus::Failed, Some(TurnError::from(&error))),
         };
     recorder.stop_side_jobs().await;
+    recorder.thread.halt_team().await;
+    if status == TurnStatus::Interrupted && recorder.thread.has_active_goal() {
+        // If this cannot be saved, neither can the turn's end, which says so.
+        recorder.thread.mark_goal(GoalStatus::Paused).await.ok();
+    }
     let (mut records, ended_ms) = (loose_ends(&recorder), now_ms());
     if status == TurnStatus::Interrupted {
         records.push(Record::Context(ContextItem::about(Topic::Notice, INTERRUPTED.into())));
@@ -81,10 +89,10 @@ async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
     let mut wake = || Agent::new(recorder.clone(), plan.output_schema.clone());
     recorder.thread.0.session.guard.begin_turn().await?;
     if plan.compact_first {
-        agent.insert(wake()?).compact().await?;
+        agent.insert(wake()?).compact("manual").await?;
     }
     loop {
-        if recorder.user_is_waiting() {
+        if recorder.reply_is_due() {
             let awake = agent.take().map_or_else(&mut wake, Ok)?;
             agent.insert(awake).work().await?;
         }
@@ -102,7 +110,7 @@ fn loose_ends(recorder: &Recorder) -> Vec<Record> {
         recorder.thread.open_items().into_iter().filter(|open| items.iter().all(|item| item.id() != open.id()));
     let others: Vec<_> = others.map(cut_short).collect();
     items.extend(others);
-    items.into_iter().map(|item| recorder.completion(item)).chain(recorder.drain_inbox()).collect()
+    items.into_iter().map(|item| recorder.completion(item)).chain(intake::unanswered(recorder)).collect()
 }
 
 fn panic_message(panic: &(dyn Any + Send)) -> String {

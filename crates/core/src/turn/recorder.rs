@@ -1,5 +1,8 @@
 //! A turn's one way to the outside: all that it saves, shows or asks goes through here.
 
+use std::pin::pin;
+
+use futures::future::select;
 use latigo_protocol::{
     ApprovalSubject, DeltaNotification, ErrorNotification, ItemCompletedNotification, ItemId, ItemStartedNotification,
     ServerNotification, ServerRequest, ServerRequestResolvedNotification, SummaryPartAddedNotification, ThreadId,
@@ -83,6 +86,11 @@ impl Recorder {
     /// An item that has started, with all that it has streamed.
     pub(crate) fn open_item(&self, id: &ItemId) -> Option<ThreadItem> {
         self.with_active(|active| active.open_items.iter().find(|item| item.id() == id).cloned()).flatten()
+    }
+
+    /// The agent's last message in this turn.
+    pub(super) fn answer(&self) -> Option<String> {
+        self.with_active(|active| active.answer.as_ref()?.message_text()).flatten()
     }
 
     pub(crate) fn stream(&self, id: &ItemId, stream: Stream, delta: String) {
@@ -204,28 +212,46 @@ impl Recorder {
         }
     }
 
+    /// As [`Self::unless_interrupted`], but the wait also ends when a message comes that the model is to answer.
+    pub(crate) async fn unless_spoken_to(&self, wait: impl Future) -> Result<(), Stop> {
+        let doorbell = self.with_active(|active| active.doorbell.clone()).unwrap_or_default();
+        let spoken_to = async {
+            // It is made first, so that a message just after the check still wakes it.
+            while let (rung, false) = (doorbell.notified(), self.reply_is_due()) {
+                rung.await;
+            }
+        };
+        self.unless_interrupted(select(pin!(wait), pin!(spoken_to))).await.map(drop)
+    }
+
     /// Waits for listeners that have fallen behind.
     pub(super) async fn keep_pace(&self) -> Result<(), Stop> {
-        let listeners = self.thread.0.state.lock().listeners.clone();
+        let listeners = self.thread.0.state.lock().listeners();
         self.unless_interrupted(futures::future::join_all(listeners.iter().map(|listener| listener.caught_up())))
             .await
             .map(drop)
     }
 
     pub(crate) fn post(&self, incoming: Incoming) {
-        self.with_active(|active| active.inbox.push(incoming));
+        self.with_active(|active| active.post(incoming));
     }
 
-    pub(super) fn user_is_waiting(&self) -> bool {
-        self.with_active(|active| user_is_waiting(active)).unwrap_or_default()
+    pub(super) fn reply_is_due(&self) -> bool {
+        self.with_active(|active| reply_is_due(active)).unwrap_or_default()
     }
 
-    /// Starts the items of all that is in the inbox, and returns the records that take it in.
-    pub(super) fn drain_inbox(&self) -> Vec<Record> {
+    pub(super) fn take_inbox(&self) -> Vec<Incoming> {
+        self.with_active(|active| std::mem::take(&mut active.inbox)).unwrap_or_default()
+    }
+
+    pub(super) fn put_back(&self, inbox: Vec<Incoming>) {
+        self.with_active(|active| drop(active.inbox.splice(..0, inbox)));
+    }
+
+    /// Starts the items of `inbox`, and returns the records that take it in.
+    pub(super) fn records_of(&self, inbox: Vec<Incoming>) -> Vec<Record> {
         let mut records = Vec::new();
-        for Incoming { item, context } in
-            self.with_active(|active| std::mem::take(&mut active.inbox)).unwrap_or_default()
-        {
+        for Incoming { item, context, .. } in inbox {
             records.extend(context.into_iter().map(Record::Context));
             records.extend(item.inspect(|item| self.start(item.clone())).map(|item| self.completion(item)));
         }
@@ -236,7 +262,7 @@ impl Recorder {
     pub(super) async fn close_inbox(&self) -> bool {
         let _no_handover = self.thread.0.journal.lock().await;
         let close = |active: &mut Active| {
-            active.is_ending = !user_is_waiting(active) && active.side_jobs.is_empty();
+            active.is_ending = !reply_is_due(active) && active.side_jobs.is_empty();
             active.is_ending
         };
         self.with_active(close).unwrap_or(true)
@@ -259,8 +285,8 @@ impl Recorder {
     }
 }
 
-fn user_is_waiting(active: &Active) -> bool {
-    active.inbox.iter().any(|incoming| incoming.item.is_some())
+fn reply_is_due(active: &Active) -> bool {
+    active.inbox.iter().any(|incoming| incoming.wants_reply)
 }
 
 impl Stream {

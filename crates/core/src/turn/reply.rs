@@ -1,6 +1,6 @@
 //! Reading one reply from the model into items for the client and entries for the context.
 
-use std::pin::pin;
+use std::{pin::pin, time::Duration};
 
 use futures::StreamExt;
 use latigo_model::{Fault, ModelError, ModelEvent, Reply, Slot};
@@ -48,7 +48,12 @@ impl Agent {
         mut records: Vec<Record>,
         usage: Option<TokenUsage>,
     ) -> Result<(), Stop> {
-        let Some(last) = usage else { return Ok(self.recorder.save(records).await.map(drop)?) };
+        let Some(last) = usage else {
+            self.recorder.save(records).await?;
+            // A service that counts nothing must not make a budget last for ever.
+            let estimate = self.recorder.thread.0.context().await?.tokens;
+            return self.count_against_goals(estimate).await;
+        };
         let mut total = self.recorder.thread.0.context().await?.total_usage;
         total += last;
         records.push(Record::Usage { last, total });
@@ -57,7 +62,13 @@ impl Agent {
         self.recorder.notify(|thread_id, turn_id| {
             ServerNotification::TokenUsageUpdated(TokenUsageNotification { thread_id, turn_id, token_usage })
         });
-        Ok(())
+        self.count_against_goals(last.total_tokens.saturating_sub(last.cached_input_tokens)).await
+    }
+
+    async fn count_against_goals(&self, tokens: u64) -> Result<(), Stop> {
+        let seconds = self.counted_until.lock().elapsed().as_secs();
+        *self.counted_until.lock() += Duration::from_secs(seconds);
+        Ok(self.recorder.thread.spend(tokens, seconds).await?)
     }
 }
 

@@ -3,16 +3,21 @@
 use std::sync::{Arc, OnceLock};
 
 use latigo_config::Config;
-use latigo_protocol::WebSearchMode;
+use latigo_protocol::{GoalStatus, WebSearchMode};
 use latigo_store::Settings;
 use latigo_tools::rules::RuleSet;
 use parking_lot::Mutex;
 
-use crate::{Error, Thread, Workspace, providers::Connection, settings::Chosen, tools::Toolbox};
+use crate::{
+    Error, Thread, Workspace, providers::Connection, settings::Chosen, skills::Skills, thread::State, tools::Toolbox,
+};
 
 pub(crate) struct Setup {
-    pub(super) chosen: Chosen,
+    chosen: Chosen,
+    /// The objective and status of the thread's goal.
+    pub(super) goal: Option<(String, GoalStatus)>,
     pub(crate) config: Config,
+    pub(super) skills: Skills,
     pub(super) connection: Connection,
     /// The model that a local server listed first, for a thread that names none.
     pub(super) listed_model: OnceLock<String>,
@@ -30,7 +35,9 @@ impl Setup {
         config.rule_files.iter().try_for_each(|file| rules.load(&file.path, &file.text))?;
         let connection = harness.0.providers.connect(harness.host(), &config.keys, &chosen.settings.provider)?;
         Ok(Self {
-            tools: Toolbox::new(harness, &chosen.settings, &config.keys),
+            tools: Toolbox::new(thread, &chosen.settings, &config.keys),
+            skills: Skills::find(harness, &chosen.settings.cwd, &config.keys),
+            goal: goal_of(&thread.0.state.lock()),
             chosen,
             config,
             connection,
@@ -38,6 +45,11 @@ impl Setup {
             rules: Mutex::new(rules),
             workspace: Mutex::default(),
         })
+    }
+
+    /// Whether a client has changed nothing since this was loaded.
+    pub(super) fn is_current(&self, state: &State) -> bool {
+        state.chosen == self.chosen && goal_of(state) == self.goal
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -67,4 +79,8 @@ impl Setup {
             .then(|| format!("web search is off: {provider} has none that keeps to the web_search setting"));
         chosen.into_iter().chain(no_search)
     }
+}
+
+fn goal_of(state: &State) -> Option<(String, GoalStatus)> {
+    state.goal.as_ref().map(|goal| (goal.objective.clone(), goal.status))
 }

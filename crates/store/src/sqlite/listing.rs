@@ -29,6 +29,8 @@ pub(super) fn list(db: &Connection, query: &ListQuery) -> Result<Vec<ThreadInfo>
            AND ({time}, id) {onwards} (:at, :id)
            AND (:providers IS NULL OR provider IN (SELECT value FROM json_each(:providers)))
            AND (:originators IS NULL OR originator IN (SELECT value FROM json_each(:originators)))
+           AND (:parents IS NULL
+                OR info ->> '$.source.subAgent.thread_spawn.parent_thread_id' IN (SELECT value FROM json_each(:parents)))
            AND (:except IS NULL OR id NOT IN (SELECT value FROM json_each(:except)))
            AND (:title IS NULL OR instr(lowercase(name), :title) OR instr(lowercase(preview), :title))
          ORDER BY {time} {order}, id {order}"
@@ -41,12 +43,13 @@ pub(super) fn list(db: &Connection, query: &ListQuery) -> Result<Vec<ThreadInfo>
         let params = named_params! {
             ":folder": folder,
             ":archived": query.archived,
-            ":source": source.name(),
+            ":source": source,
             ":at": query.from.map_or(edge, |from| from.at_ms),
             ":id": query.from.map(|from| from.id.to_string()).unwrap_or_default(),
             ":only": query.only.as_ref().map(serde_json::to_string).transpose()?,
             ":providers": json_unless_empty(&query.providers)?,
             ":originators": json_unless_empty(&query.originators)?,
+            ":parents": json_unless_empty(&query.parents)?,
             ":except": json_unless_empty(&query.except)?,
             ":title": query.title.as_deref().map(str::to_lowercase),
         };

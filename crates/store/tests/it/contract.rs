@@ -58,7 +58,7 @@ async fn threads_that_tie_are_each_listed_once(store: &dyn ThreadStore) {
     for _ in 0..5 {
         made.insert(0, create(store, Origin::Records(Vec::new())).await);
     }
-    let mut query = ListQuery { sources: vec![SessionSource::Cli], limit: 2, ..ListQuery::default() };
+    let mut query = ListQuery { sources: vec![SessionSource::Cli.name()], limit: 2, ..ListQuery::default() };
     for expected in made.windows(2) {
         let page = store.list(query.clone()).await.unwrap();
         assert_eq!([page[0].id, page[1].id], expected);

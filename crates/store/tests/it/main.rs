@@ -26,6 +26,7 @@ fn new_thread() -> ThreadInfo {
         git: None,
         version: "0".into(),
         settings,
+        goal: None,
     }
 }
 

@@ -1,0 +1,166 @@
+//! A thread's sub-agents. Each is a thread of its own, with its parent's rights or fewer.
+//!
+//! They work only while the parent's turn lasts: it waits for them before it ends, and stops them if it cannot.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::future::{BoxFuture, join_all, select_all};
+use latigo_protocol::{
+    CollabAgentState, CollabAgentStatus, ServerNotification, SessionSource, SubAgentSource, ThreadId,
+    ThreadStartedNotification, ThreadTurnsListParams, TurnStatus,
+};
+use latigo_store::{Origin, Settings};
+use tokio_util::sync::CancellationToken;
+
+use super::{Prompt, Thread, state::Parent};
+use crate::{Error, ThreadOptions};
+
+/// The sub-agents that are open.
+pub(super) type Team = BTreeMap<ThreadId, Member>;
+
+pub(super) struct Member {
+    thread: Thread,
+    /// It has been given work, and the parent's model has not been told how that ended.
+    is_awaited: bool,
+}
+
+impl Thread {
+    /// This thread, its parent, and so on up.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), |thread| {
+            let parent = thread.0.state.lock().parent.as_ref()?.thread.clone();
+            parent.upgrade().map(Self)
+        })
+    }
+
+    /// Its open sub-agents, theirs, and so on down.
+    pub(super) fn descendants(&self) -> Vec<Self> {
+        self.members(|_| true).into_iter().flat_map(|child| [child.descendants(), vec![child]].concat()).collect()
+    }
+
+    /// Starts a sub-agent with the model in `own`. At most `limit` may be open under the user's own thread.
+    pub(crate) async fn spawn_child(&self, own: &Settings, limit: usize) -> Result<Self, Error> {
+        self.expect_seat(limit)?;
+        let origin = SubAgentSource::ThreadSpawn { parent_thread_id: self.id(), depth: self.0.depth() + 1 };
+        let options = ThreadOptions {
+            ephemeral: self.0.is_ephemeral,
+            source: SessionSource::SubAgent(origin),
+            originator: self.0.store.get(self.id()).await?.originator,
+            ..ThreadOptions::default()
+        };
+        let child =
+            self.0.harness.create(self.chosen().for_child(own), options, None, Origin::Records(Vec::new())).await?;
+        self.adopt(&child, limit).await.map(|()| child)
+    }
+
+    /// A sub-agent of this thread. One that was closed, or is from before a restart, is opened again.
+    pub(crate) async fn child(&self, id: ThreadId, limit: usize) -> Result<Self, Error> {
+        if let Some(child) = self.members(|member| member.thread.id() == id).pop() {
+            return Ok(child);
+        }
+        let child = self.0.harness.load_thread(id).await?;
+        if child.0.source.parent().is_none_or(|(parent, _)| parent != self.id()) {
+            return Err(Error::NotASubAgent(id));
+        }
+        self.adopt(&child, limit).await.map(|()| child)
+    }
+
+    /// Gives a sub-agent a task, or steers the one that it is at. It is boxed because a turn starts a turn here.
+    pub(crate) fn direct<'a>(&'a self, child: &'a Self, prompt: Prompt) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async {
+            self.hand_down_to(child).await?;
+            child.submit(prompt).await?;
+            self.0.team.lock().entry(child.id()).and_modify(|member| member.is_awaited = true);
+            Ok(())
+        })
+    }
+
+    /// Stops a sub-agent, and ends its commands. It stays in the store.
+    pub(crate) async fn dismiss(&self, child: &Self) {
+        let _dropped_outside_the_lock = self.0.team.lock().remove(&child.id());
+        child.close().await;
+    }
+
+    /// The sub-agents whose result the model has yet to hear.
+    pub(crate) fn awaited(&self) -> Vec<Self> {
+        self.members(|member| member.is_awaited)
+    }
+
+    /// How a sub-agent stands. If its work has ended, the model now counts as told.
+    pub(crate) async fn report_on(&self, child: &Self) -> Result<CollabAgentState, Error> {
+        if child.turn_end().is_some() {
+            return Ok(CollabAgentState { status: CollabAgentStatus::Running, message: None });
+        }
+        self.0.team.lock().entry(child.id()).and_modify(|member| member.is_awaited = false);
+        let last = ThreadTurnsListParams {
+            thread_id: child.id(),
+            cursor: None,
+            limit: Some(1),
+            sort_direction: None,
+            items_view: None,
+        };
+        let turn = self.0.harness.list_turns(last).await?.data.pop();
+        let (status, message) = match &turn {
+            Some(turn) if turn.status == TurnStatus::Completed => (CollabAgentStatus::Completed, turn.answer()),
+            _ => match turn.as_ref().and_then(|turn| turn.error.as_ref()) {
+                Some(error) => (CollabAgentStatus::Errored, Some(&*error.message)),
+                None => (CollabAgentStatus::Interrupted, None),
+            },
+        };
+        Ok(CollabAgentState { status, message: message.map(Into::into) })
+    }
+
+    /// Cancelled when the running turn has ended. `None` if none is running.
+    pub(crate) fn turn_end(&self) -> Option<CancellationToken> {
+        self.0.state.lock().active.as_ref().map(|active| active.ended.clone())
+    }
+
+    /// Waits until one of `threads` is idle. With none, that is at once.
+    pub(crate) async fn any_idle(threads: &[Self]) {
+        let ends: Option<Vec<_>> =
+            threads.iter().map(|thread| Some(Box::pin(thread.turn_end()?.cancelled_owned()))).collect();
+        if let Some(ends) = ends.filter(|ends| !ends.is_empty()) {
+            select_all(ends).await;
+        }
+    }
+
+    /// Interrupts all that the sub-agents are doing for this thread, and waits until it is saved.
+    pub(crate) async fn halt_team(&self) {
+        let interrupt = |child: &Self| Some(child.0.state.lock().active.as_ref()?.interrupt().cancelled_owned());
+        join_all(self.awaited().iter().filter_map(interrupt)).await;
+    }
+
+    /// Brings the sub-agents' rights into line with this thread's.
+    pub(super) fn hand_down_settings(&self) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(async {
+            for child in self.members(|_| true) {
+                self.hand_down_to(&child).await?;
+            }
+            Ok(())
+        })
+    }
+
+    async fn hand_down_to(&self, child: &Self) -> Result<(), Error> {
+        child.change_settings(|own| Ok(self.chosen().for_child(&own.settings))).await
+    }
+
+    async fn adopt(&self, child: &Self, limit: usize) -> Result<(), Error> {
+        self.expect_seat(limit)?;
+        self.0.team.lock().insert(child.id(), Member { thread: child.clone(), is_awaited: false });
+        let thread = Box::new(self.0.harness.read_thread(child.id(), false).await?);
+        let audiences = self.0.state.lock().audiences().cloned().collect();
+        let mut state = child.0.state.lock();
+        state.parent = Some(Parent { thread: Arc::downgrade(&self.0), audiences });
+        state.notify(ServerNotification::ThreadStarted(ThreadStartedNotification { thread }));
+        Ok(())
+    }
+
+    fn expect_seat(&self, limit: usize) -> Result<(), Error> {
+        let open = self.lineage().last().map_or(0, |root| root.descendants().len());
+        if open < limit { Ok(()) } else { Err(Error::TooManyAgents(open)) }
+    }
+
+    fn members(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<Self> {
+        self.0.team.lock().values().filter(|member| is_wanted(member)).map(|member| member.thread.clone()).collect()
+    }
+}

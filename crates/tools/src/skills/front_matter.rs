@@ -1,0 +1,90 @@
+//! The front matter of a `SKILL.md`, as people type it.
+//!
+//! Much of it is not valid YAML: descriptions hold colons, quotes and `#`. So each key is read by itself, and plain
+//! text is taken as it stands. A key that is not needed cannot spoil a skill.
+
+use yaml_serde::Value;
+
+#[derive(Debug, Clone)]
+pub(super) struct FrontMatter {
+    pub(super) name: Option<String>,
+    pub(super) description: String,
+    pub(super) short_description: Option<String>,
+    pub(super) is_explicit_only: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{line}: {problem}")]
+pub(super) struct Fault {
+    line: usize,
+    problem: &'static str,
+}
+
+struct Entry {
+    line: usize,
+    key: String,
+    /// All that follows the colon, up to the next key.
+    value: String,
+}
+
+pub(super) fn parse(text: &str) -> Result<FrontMatter, Fault> {
+    let entries = entries(text)?;
+    let find = |key: &str| entries.iter().find(|entry| entry.key == key);
+    let described = find("description").ok_or(Fault { line: 1, problem: "the front matter has no `description`" })?;
+    let description = described.text();
+    if description.is_empty() {
+        return Err(Fault { line: described.line, problem: "the description is empty" });
+    }
+    let name = find("name").map(|entry| entry.yaml().and_then(as_text).unwrap_or_else(|| entry.text()));
+    Ok(FrontMatter {
+        name: name.filter(|name| !name.is_empty()),
+        description,
+        short_description: find("metadata").and_then(|entry| as_text(entry.yaml()?.get("short-description")?.clone())),
+        is_explicit_only: find("disable-model-invocation").and_then(Entry::yaml) == Some(Value::Bool(true)),
+    })
+}
+
+fn entries(text: &str) -> Result<Vec<Entry>, Fault> {
+    let is_fence = |line: &str| line.len() >= 3 && line.trim_end().bytes().all(|byte| byte == b'-');
+    let mut lines =
+        (1..).zip(text.lines().flat_map(|line| line.split('\r'))).skip_while(|(_, line)| line.trim().is_empty());
+    let (opening, first) = lines.next().unwrap_or((1, ""));
+    if !is_fence(first.trim()) {
+        return Err(Fault { line: opening, problem: "it must start with front matter between two lines of `---`" });
+    }
+    let (mut entries, mut margin): (Vec<Entry>, _) = (Vec::new(), None);
+    for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty() && !line.starts_with('#')) {
+        let (content, indent) = (line.trim_start(), line.len() - line.trim_start().len());
+        let is_outermost = indent <= *margin.get_or_insert(indent);
+        if is_outermost && is_fence(content) {
+            return Ok(entries);
+        }
+        let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let keyed = content.split_once(':').map(|(key, value)| (key.trim_end().trim_matches(['"', '\'']), value));
+        match (keyed.filter(|(key, _)| is_outermost && is_key(key)), entries.last_mut()) {
+            (Some((key, value)), _) => {
+                entries.push(Entry { line: number, key: key.to_lowercase(), value: value.into() })
+            }
+            (None, Some(entry)) => entry.value += &format!("\n {}{content}", " ".repeat(indent)),
+            (None, None) => return Err(Fault { line: number, problem: "this should be `key: value`" }),
+        }
+    }
+    Err(Fault { line: opening, problem: "the front matter that starts here has no closing `---`" })
+}
+
+impl Entry {
+    fn yaml(&self) -> Option<Value> {
+        yaml_serde::from_str::<Value>(&format!("key: {}", self.value)).ok()?.get("key").cloned()
+    }
+
+    /// The value on one line.
+    fn text(&self) -> String {
+        let is_marked_up = self.value.trim_start().starts_with(['"', '\'', '|', '>']);
+        let text = is_marked_up.then(|| self.yaml().and_then(as_text)).flatten();
+        text.as_ref().unwrap_or(&self.value).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn as_text(value: Value) -> Option<String> {
+    value.as_str().map(|text| text.trim().into())
+}
