@@ -23,7 +23,7 @@ const USER_SHELL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 /// What can be handed to a turn, whether it is running or has to be started.
 enum Work {
-    Message(Incoming),
+    Message(Box<Incoming>),
     Shell { command: String, timeout: Duration },
     Compact,
 }
@@ -32,14 +32,14 @@ impl Thread {
     /// Starts a turn, or steers the one that is running. Subscribers hear how it goes.
     pub async fn submit(&self, prompt: Prompt) -> Result<Turn, Error> {
         let cwd = self.chosen().settings.cwd.join(prompt.settings.cwd.clone().unwrap_or_default());
-        let message = Work::Message(Incoming::from_user(prompt.input, prompt.client_id, &cwd)?);
+        let message = Work::Message(Incoming::from_user(prompt.input, prompt.client_id, &cwd)?.into());
         self.dispatch(message, Plan { output_schema: prompt.output_schema, compact_first: false }, prompt.settings)
             .await
     }
 
     /// As [`Self::submit`], for a message from the harness.
     pub(super) async fn deliver(&self, message: Incoming) -> Result<Turn, Error> {
-        self.dispatch(Work::Message(message), Plan::default(), SettingsOverrides::default()).await
+        self.dispatch(Work::Message(message.into()), Plan::default(), SettingsOverrides::default()).await
     }
 
     /// Adds a message to the turn `expected`, which the model sees in its next request.
@@ -162,7 +162,7 @@ impl Thread {
 
     fn hand_over(&self, work: Work, active: &mut Active) {
         match work {
-            Work::Message(message) => active.post(message),
+            Work::Message(message) => active.post(*message),
             Work::Shell { command, timeout } => {
                 drop(active.side_jobs.spawn(user_shell::run(Recorder::new(self, active), command, timeout)))
             }
