@@ -1,9 +1,10 @@
 //! Requests to the OAuth server.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::time::Duration;
 
-use reqwest::{Client, NoProxy, RequestBuilder, header::CONTENT_TYPE};
-use rustls_platform_verifier::BuilderVerifierExt;
+pub use latigo_net::Proxy;
+use latigo_net::root_cause;
+use reqwest::{Client, RequestBuilder, header::CONTENT_TYPE};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -15,13 +16,6 @@ use crate::{AccountError, error::error_code, id_token::KeySet};
 pub(crate) const RESOURCE: &str = "https://api.openai.com/v1";
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 1 << 20;
-
-#[derive(Debug, Clone)]
-pub struct Proxy {
-    pub url: SecretString,
-    /// Hosts that are reached without it, as in `NO_PROXY`.
-    pub except: Option<String>,
-}
 
 #[derive(Deserialize)]
 pub(crate) struct Tokens {
@@ -47,13 +41,11 @@ pub(crate) struct Issuer {
 
 impl Issuer {
     pub(crate) fn new(url: &str, proxy: Option<&Proxy>) -> Result<Self, AccountError> {
-        let url = Url::parse(url).map_err(|_| AccountError::BadIssuer)?;
-        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        if !(url.scheme() == "https" || url.scheme() == "http" && is_local) {
-            return Err(AccountError::BadIssuer);
-        }
-        let client = client(url.scheme() == "https", proxy.filter(|_| !is_local));
-        Ok(Self { url, client: client.map_err(|error| AccountError::Connection(root_cause(&*error)))? })
+        let url = Url::parse(url).ok().filter(latigo_net::is_confidential).ok_or(AccountError::BadIssuer)?;
+        let client =
+            latigo_net::client_for(&url, proxy).map_err(|error| AccountError::Connection(error.to_string()))?;
+        let client = client.timeout(TIMEOUT).build().map_err(|error| AccountError::Connection(root_cause(&error)))?;
+        Ok(Self { url, client })
     }
 
     /// As it stands in an ID token.
@@ -128,30 +120,4 @@ impl Issuer {
 
 fn parse<T: DeserializeOwned>(reply: &[u8], problem: &'static str) -> Result<T, AccountError> {
     serde_json::from_slice(reply).map_err(|_| AccountError::BadReply(problem))
-}
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
-fn client(with_certificates: bool, proxy: Option<&Proxy>) -> Result<Client, Box<dyn Error>> {
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()?;
-    let tls = match with_certificates {
-        true => tls.with_platform_verifier()?,
-        false => tls.with_root_certificates(rustls::RootCertStore::empty()),
-    };
-    let mut client = Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
-        .user_agent(concat!("latigo/", env!("CARGO_PKG_VERSION")))
-        // A redirect would carry a token somewhere else.
-        .redirect(reqwest::redirect::Policy::none())
-        .timeout(TIMEOUT)
-        .no_proxy();
-    if let Some(Proxy { url, except }) = proxy {
-        let proxy = reqwest::Proxy::all(url.expose_secret()).map_err(reqwest::Error::without_url)?;
-        client = client.proxy(proxy.no_proxy(except.as_deref().and_then(NoProxy::from_string)));
-    }
-    Ok(client.build()?)
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

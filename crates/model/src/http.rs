@@ -12,11 +12,11 @@ use std::{
 
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
+use latigo_net::{Proxy, root_cause};
 use reqwest::{
-    Client, NoProxy, Proxy, RequestBuilder, Response, Url,
+    Client, RequestBuilder, Response, Url,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
-use rustls_platform_verifier::BuilderVerifierExt;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use sse_stream::SseByteStream;
@@ -64,22 +64,10 @@ impl Http {
             headers.insert(HeaderName::try_from(name).map_err(|error| bad("header name", &error))?, value);
         }
 
-        let proxy =
-            endpoint.proxy.as_ref().filter(|_| !endpoint.is_loopback()).map(|url| Proxy::all(url.expose_secret()));
-        let proxy = proxy.transpose().map_err(|error| bad("proxy", &error.without_url()))?;
-        let tls = tls_config(url.scheme() == "https" || proxy.is_some()).map_err(|error| bad("TLS set-up", &error))?;
-        let mut client = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .user_agent(concat!("latigo/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers)
-            // A redirect would carry the key and the conversation somewhere that the user did not name.
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(endpoint.idle_timeout)
-            .no_proxy();
-        if let Some(proxy) = proxy {
-            client = client.proxy(proxy.no_proxy(endpoint.no_proxy.as_deref().and_then(NoProxy::from_string)));
-        }
+        let proxy = endpoint.proxy.clone().map(|url| Proxy { url, except: endpoint.no_proxy.clone() });
+        let client = latigo_net::client_for(&url, proxy.as_ref()).map_err(|error| bad("connection setting", &error))?;
+        let client =
+            client.default_headers(headers).connect_timeout(CONNECT_TIMEOUT).read_timeout(endpoint.idle_timeout);
         let client = client.build().map_err(|error| bad("connection setting", &error))?;
         Ok(Self { client, base: url, endpoint })
     }
@@ -142,20 +130,6 @@ impl Http {
     }
 }
 
-/// Loading the system's certificates takes longer than a whole local turn, so it is done only when they are needed.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
-fn tls_config(with_certificates: bool) -> Result<rustls::ClientConfig, rustls::Error> {
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()?;
-    let builder = match with_certificates {
-        true => builder.with_platform_verifier()?,
-        false => builder.with_root_certificates(rustls::RootCertStore::empty()),
-    };
-    let mut config = builder.with_no_client_auth();
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(config)
-}
-
 async fn read_at_most(response: &mut Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
     while body.len() < limit
@@ -193,10 +167,6 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let until_date =
         || httpdate::parse_http_date(header(headers, "retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
     scaled("retry-after-ms", 0.001).or_else(|| scaled("retry-after", 1.0)).or_else(until_date)
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// The data of each event in a reply.
