@@ -8,9 +8,9 @@ use crate::{Outcome, workspace_root};
 
 /// A crate may depend only on the rows above its own. Tests may also use `testkit`.
 const LAYERS: [&[&str]; 8] = [
-    &["protocol"],
+    &["protocol", "net"],
     &["account", "config", "store", "sandbox", "model"],
-    &["tools"],
+    &["tools", "mcp-client"],
     &["core"],
     &["launch"],
     &["app-server", "exec", "mcp-server"],

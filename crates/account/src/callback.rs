@@ -16,33 +16,39 @@ const MAX_HEAD_BYTES: usize = 256 << 10;
 const MAX_CONNECTIONS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(crate) type Query = HashMap<String, String>;
+pub type Query = HashMap<String, String>;
 
-pub(crate) struct Callback {
+pub struct Callback {
     listener: TcpListener,
-    pub(crate) url: String,
+    pub url: String,
     /// Ties the browser's return to the sign-in that sent it away.
-    pub(crate) state: String,
+    pub state: String,
 }
 
 /// A request that waits for its page.
-pub(crate) struct Browser(TcpStream);
+pub struct Browser(TcpStream);
 
 impl Callback {
     pub(crate) async fn listen(state: String) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        Ok(Self { url: format!("http://{}{PATH}", listener.local_addr()?), listener, state })
+        Self::listen_at(0, PATH, state).await
+    }
+
+    /// With port 0, any free one is taken.
+    pub async fn listen_at(port: u16, path: &str, state: String) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        Ok(Self { url: format!("http://{}{path}", listener.local_addr()?), listener, state })
     }
 
     /// The query of `address`, whole or from its path on, if that is this sign-in's return.
-    pub(crate) fn query_of(&self, address: &str) -> Option<Query> {
-        let url = Url::parse(&self.url).ok()?.join(address).ok()?;
+    pub fn query_of(&self, address: &str) -> Option<Query> {
+        let own = Url::parse(&self.url).ok()?;
+        let url = own.join(address).ok()?;
         let query: Query = url.query_pairs().into_owned().collect();
-        (url.path() == PATH && query.get("state") == Some(&self.state)).then_some(query)
+        (url.path() == own.path() && query.get("state") == Some(&self.state)).then_some(query)
     }
 
     /// Waits for the return. Other requests are turned away, and do not end the wait.
-    pub(crate) async fn arrival(&self) -> io::Result<(Query, Browser)> {
+    pub async fn arrival(&self) -> io::Result<(Query, Browser)> {
         // Browsers open connections that they never use, so no one connection is waited for.
         let mut reading = JoinSet::new();
         loop {
@@ -78,7 +84,7 @@ async fn read_target(mut stream: TcpStream) -> Option<(String, Browser)> {
 
 impl Browser {
     /// The page is plain text, so nothing in it can be taken for markup.
-    pub(crate) async fn show(mut self, status: &str, text: &str) {
+    pub async fn show(mut self, status: &str, text: &str) {
         let page = format!(
             "HTTP/1.1 {status}\r\nContent-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n\
              Cache-Control: no-store\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{text}",

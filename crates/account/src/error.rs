@@ -52,7 +52,7 @@ impl AccountError {
 }
 
 /// An OAuth error code, if `text` looks like one. Anything else could be a quoted token or a terminal's escape code.
-pub(crate) fn error_code(text: Option<&str>) -> String {
+pub fn error_code(text: Option<&str>) -> String {
     let is_code = |code: &&str| code.len() <= 64 && code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
     text.filter(is_code).unwrap_or("no reason given").into()
 }

@@ -19,15 +19,14 @@ use std::{
 use secrecy::SecretString;
 
 pub use self::{
-    error::AccountError,
+    callback::{Browser, Callback, Query},
+    error::{AccountError, error_code},
     id_token::Identity,
     issuer::Proxy,
     sign_in::{SignIn, SignInOptions},
+    vault::{Locked, Vault},
 };
-use self::{
-    issuer::Issuer,
-    vault::{Login, Vault},
-};
+use self::{issuer::Issuer, vault::Login};
 
 /// Where the user can see and limit what Latigo spends of their plan.
 pub const USAGE_PAGE: &str = "https://chatgpt.com/settings/usage";

@@ -1,4 +1,4 @@
-//! The files that hold the account. Readers take no lock, because a file is only ever replaced whole.
+//! A folder of credentials. Readers take no lock, because a file is only ever replaced whole.
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
@@ -50,18 +50,18 @@ pub(crate) fn expose<S: Serializer>(secret: &SecretString, serializer: S) -> Res
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Vault {
+pub struct Vault {
     folder: PathBuf,
 }
 
 /// The right to change the files. The system takes it back from a process that dies.
-pub(crate) struct Locked<'a> {
+pub struct Locked<'a> {
     vault: &'a Vault,
     _lock: File,
 }
 
 impl Vault {
-    pub(crate) fn at(folder: PathBuf) -> Self {
+    pub fn at(folder: PathBuf) -> Self {
         Self { folder }
     }
 
@@ -77,7 +77,7 @@ impl Vault {
         }
     }
 
-    pub(crate) async fn lock(&self) -> Result<Locked<'_>, AccountError> {
+    pub async fn lock(&self) -> Result<Locked<'_>, AccountError> {
         let path = self.folder.join(LOCK);
         let failed = |source| AccountError::Write { path: path.clone(), source };
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).map_err(failed)?;
@@ -93,7 +93,7 @@ impl Vault {
         }
     }
 
-    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, AccountError> {
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, AccountError> {
         let path = self.folder.join(name);
         match fs::read(&path) {
             // The parser's own message can quote the file.
@@ -114,14 +114,18 @@ impl Locked<'_> {
     }
 
     pub(crate) fn remove_login(&self) -> Result<(), AccountError> {
-        let path = self.vault.folder.join(LOGIN);
+        self.remove(LOGIN)
+    }
+
+    pub fn remove(&self, name: &str) -> Result<(), AccountError> {
+        let path = self.vault.folder.join(name);
         match fs::remove_file(&path) {
             Err(source) if source.kind() != ErrorKind::NotFound => Err(AccountError::Write { path, source }),
             _ => Ok(()),
         }
     }
 
-    fn write(&self, name: &str, value: &impl Serialize) -> Result<(), AccountError> {
+    pub fn write(&self, name: &str, value: &impl Serialize) -> Result<(), AccountError> {
         let (folder, path) = (&self.vault.folder, self.vault.folder.join(name));
         let replace = || -> io::Result<()> {
             // A temporary file has mode 0600 from the start.

@@ -54,6 +54,13 @@ impl Host {
         self.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.trim().is_empty())
     }
 
+    /// The proxy that the environment names, and the hosts that are reached without it.
+    pub fn proxy(&self, is_https: bool) -> (Option<&str>, Option<String>) {
+        let either_case = |name: &str| self.variable(name).or_else(|| self.variable(&name.to_uppercase()));
+        let url = either_case(if is_https { "https_proxy" } else { "http_proxy" }).or_else(|| either_case("all_proxy"));
+        (url, either_case("no_proxy").map(Into::into))
+    }
+
     pub fn user_home(&self) -> Option<&Path> {
         self.variable("HOME").map(Path::new)
     }

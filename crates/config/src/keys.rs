@@ -6,7 +6,7 @@ use latigo_protocol::{ApprovalPolicy, ReasoningSummary, SandboxMode, WebSearchMo
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{ProviderKeys, ShellEnvironmentPolicy};
+use crate::{McpServerKeys, ProviderKeys, ShellEnvironmentPolicy};
 
 /// The settings of Latigo's `config.toml`.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -42,6 +42,8 @@ pub struct Keys {
     pub oss_provider: Option<String>,
     /// Lets the model use its provider's web search.
     pub web_search: WebSearchMode,
+    /// MCP servers, whose tools the model may use.
+    pub mcp_servers: BTreeMap<String, McpServerKeys>,
 
     pub approval_policy: Option<ApprovalPolicy>,
     pub sandbox_mode: Option<SandboxMode>,

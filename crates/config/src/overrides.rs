@@ -41,7 +41,8 @@ impl Overrides {
     /// These overrides without the tables that may hold credentials, fit to be stored with a thread.
     pub fn without_secrets(&self) -> Map<String, Value> {
         let mut tree = self.0.clone();
-        tree.retain(|key, _| !matches!(key.as_str(), "model_providers" | "mcp_servers"));
+        tree.retain(|key, _| key != "model_providers");
+        tree.get_mut("mcp_servers").into_iter().for_each(crate::mcp::keep_only_limits);
         if let Some(Value::Object(policy)) = tree.get_mut("shell_environment_policy") {
             policy.remove("set");
         }

@@ -8,7 +8,8 @@ use wildmatch::WildMatch;
 
 use crate::{Host, Keys, Variables};
 
-const CORE: [&str; 10] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+pub(crate) const CORE: [&str; 10] =
+    ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
 
 /// A variable is taken for a secret when a word of its name ends in one of these.
 pub(crate) const SECRET_WORDS: [&str; 10] =

@@ -170,6 +170,6 @@ fn key() -> RsaKeyPair {
     RsaKeyPair::from_pkcs8(KEY).unwrap()
 }
 
-fn fields(encoded: &str) -> Fields {
+pub(crate) fn fields(encoded: &str) -> Fields {
     form_urlencoded::parse(encoded.as_bytes()).into_owned().collect()
 }

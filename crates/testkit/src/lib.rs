@@ -3,6 +3,7 @@
 
 mod client;
 mod issuer;
+mod mcp;
 mod model;
 mod process;
 mod script;
@@ -10,6 +11,7 @@ mod world;
 
 pub use client::Client;
 pub use issuer::{Issuer, IssuerState, browse};
+pub use mcp::{McpServer, McpState, mcp_tool};
 pub use model::{Model, Request};
 pub use process::{Run, is_running, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};

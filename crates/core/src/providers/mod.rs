@@ -102,15 +102,8 @@ fn is_signed_in(host: &Host) -> bool {
 }
 
 pub(crate) fn accounts(host: &Host) -> Accounts {
-    let (url, except) = proxy(host, true);
+    let (url, except) = host.proxy(true);
     Accounts::at(host.state_dir()).with_proxy(url.map(|url| Proxy { url: url.into(), except }))
-}
-
-/// The proxy that the environment names, and the hosts that are reached without it.
-fn proxy(host: &Host, is_https: bool) -> (Option<&str>, Option<String>) {
-    let either_case = |name: &str| host.variable(name).or_else(|| host.variable(&name.to_uppercase()));
-    let url = either_case(if is_https { "https_proxy" } else { "http_proxy" }).or_else(|| either_case("all_proxy"));
-    (url, either_case("no_proxy").map(Into::into))
 }
 
 /// All but the key.
@@ -120,7 +113,7 @@ fn endpoint(host: &Host, id: &str, configured: &ProviderKeys) -> Endpoint {
         WireApi::Chat => Wire::Chat,
         WireApi::Anthropic => Wire::Anthropic,
     };
-    let (proxy, no_proxy) = proxy(host, configured.base_url.starts_with("https"));
+    let (proxy, no_proxy) = host.proxy(configured.base_url.starts_with("https"));
     let plain = Endpoint::new(id, &configured.base_url, wire);
     Endpoint {
         key_header: configured.key_header().map(Into::into),
