@@ -30,6 +30,8 @@ pub struct ProviderKeys {
     /// Headers whose values come from the named variables.
     pub env_http_headers: BTreeMap<String, String>,
     pub query_params: BTreeMap<String, String>,
+    /// Whether the service has the WebSocket mode of the Responses API.
+    pub supports_websockets: bool,
     pub request_max_retries: Option<usize>,
     pub stream_max_retries: Option<usize>,
     pub stream_idle_timeout_ms: Option<u64>,

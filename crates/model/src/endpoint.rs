@@ -24,6 +24,8 @@ pub struct Endpoint {
     pub proxy: Option<SecretString>,
     /// Hosts that are reached without the proxy, as in `NO_PROXY`.
     pub no_proxy: Option<String>,
+    /// Whether it has the WebSocket mode of the Responses API.
+    pub supports_websockets: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,6 +73,7 @@ impl Endpoint {
             idle_timeout: Duration::from_secs(300),
             proxy: None,
             no_proxy: None,
+            supports_websockets: false,
         }
     }
 
@@ -112,7 +115,7 @@ impl PartialEq for Endpoint {
         (&self.name, &self.base_url, &self.query) == (&other.name, &other.base_url, &other.query)
             && (self.idle_timeout, &self.no_proxy) == (other.idle_timeout, &other.no_proxy)
             && (self.wire, &self.key_header) == (other.wire, &other.key_header)
-            && self.is_chatgpt_plan == other.is_chatgpt_plan
+            && (self.is_chatgpt_plan, self.supports_websockets) == (other.is_chatgpt_plan, other.supports_websockets)
             && secrets(self).eq(secrets(other))
     }
 }

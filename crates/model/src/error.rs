@@ -118,6 +118,18 @@ impl ModelError {
         Self::new(Fault::Disconnected, format!("the model's reply is garbled: {cause}"))
     }
 
+    pub(crate) fn silent() -> Self {
+        Self::new(Fault::Disconnected, "the model's reply fell silent")
+    }
+
+    pub(crate) fn broke_off(cause: impl fmt::Display) -> Self {
+        Self::new(Fault::Disconnected, format!("the model's reply broke off: {cause}"))
+    }
+
+    pub(crate) fn too_large(what: &str, limit: usize) -> Self {
+        Self::new(Fault::Refused, format!("the model sent {what} of over {} MiB", limit >> 20))
+    }
+
     pub(crate) fn unfinished(fault: Fault, reason: &str) -> Self {
         Self::new(fault, format!("the model stopped before it had finished: {reason}"))
     }

@@ -7,34 +7,42 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
-use latigo_net::{Proxy, root_cause};
+use latigo_net::{Proxy, SetupError, root_cause};
+use parking_lot::Mutex;
 use reqwest::{
-    Client, RequestBuilder, Response, Url,
+    Client, ClientBuilder, RequestBuilder, Response, Url,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use sse_stream::SseByteStream;
 
-use crate::{Endpoint, Fault, ModelError};
+use crate::{Endpoint, Fault, ModelError, Wire};
 
-const MAX_EVENT_BYTES: usize = 32 << 20;
-const MAX_REPLY_BYTES: usize = 256 << 20;
+pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
+pub(crate) const MAX_REPLY_BYTES: usize = 256 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 /// Somebody is waiting for a list of models, and can do without it.
 const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(4);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long an unused connection stays open. People take minutes to read an answer and type the next message.
+pub(crate) const KEEP_WARM: Duration = Duration::from_secs(10 * 60);
+/// Without pings, a connection that a router has dropped would be found out only by a request that hangs.
+const PING_EVERY: Duration = Duration::from_secs(30);
 
 /// A pool of connections to one service.
 pub(crate) struct Http {
     client: Client,
+    /// Present if the service takes WebSockets.
+    upgrading_client: Option<Client>,
     base: Url,
+    last_warmed: Mutex<Option<Instant>>,
     pub(crate) endpoint: Endpoint,
 }
 
@@ -65,11 +73,20 @@ impl Http {
         }
 
         let proxy = endpoint.proxy.clone().map(|url| Proxy { url, except: endpoint.no_proxy.clone() });
-        let client = latigo_net::client_for(&url, proxy.as_ref()).map_err(|error| bad("connection setting", &error))?;
-        let client =
-            client.default_headers(headers).connect_timeout(CONNECT_TIMEOUT).read_timeout(endpoint.idle_timeout);
-        let client = client.build().map_err(|error| bad("connection setting", &error))?;
-        Ok(Self { client, base: url, endpoint })
+        let build = |client: Result<ClientBuilder, SetupError>| {
+            let client = client.map_err(|error| bad("connection setting", &error))?.default_headers(headers.clone());
+            let client = client.connect_timeout(CONNECT_TIMEOUT).read_timeout(endpoint.idle_timeout);
+            let client = client
+                .pool_idle_timeout(KEEP_WARM)
+                .http2_keep_alive_interval(PING_EVERY)
+                .http2_keep_alive_while_idle(true);
+            client.build().map_err(|error| bad("connection setting", &error))
+        };
+        let client = build(latigo_net::client_for(&url, proxy.as_ref()))?;
+        let takes_sockets = endpoint.supports_websockets && endpoint.wire == Wire::Responses;
+        let upgrading_client =
+            takes_sockets.then(|| build(latigo_net::upgrading_client_for(&url, proxy.as_ref()))).transpose()?;
+        Ok(Self { client, upgrading_client, base: url, last_warmed: Mutex::default(), endpoint })
     }
 
     /// `path` starts at the base URL, or with `../` beside its `/v1`, where local servers have APIs of their own.
@@ -88,6 +105,19 @@ impl Http {
             let cure = format!("check the network, and the base_url of the provider `{}`", self.endpoint.name);
             ModelError::new(Fault::Unreachable, format!("cannot reach the model at {place} ({cause}); {cure}"))
         })
+    }
+
+    /// Opens a connection for the next request to use. What the service answers does not matter.
+    pub(crate) async fn warm_up(&self) {
+        let is_due = |last: Option<Instant>| last.is_none_or(|last| last.elapsed() > PING_EVERY);
+        if !self.endpoint.is_loopback() && is_due(self.last_warmed.lock().replace(Instant::now())) {
+            self.client.head(self.base.clone()).timeout(CONNECT_TIMEOUT).send().await.ok();
+        }
+    }
+
+    /// The start of a request that is to become a WebSocket, if the service takes those.
+    pub(crate) fn upgrade(&self, path: &str) -> Option<RequestBuilder> {
+        Some(self.upgrading_client.as_ref()?.get(self.url(path)))
     }
 
     pub(crate) async fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<Value, ModelError> {
@@ -182,19 +212,13 @@ impl Events {
         let (counter, mut total) = (Arc::clone(&pending), 0);
         let chunks = response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| match error.is_timeout() {
-                true => ModelError::new(Fault::Disconnected, "the model's reply fell silent"),
-                false => ModelError::new(
-                    Fault::Disconnected,
-                    format!("the model's reply broke off: {}", root_cause(&error.without_url())),
-                ),
+                true => ModelError::silent(),
+                false => ModelError::broke_off(root_cause(&error.without_url())),
             })?;
             total += chunk.len();
-            let too_large = |what, limit: usize| {
-                ModelError::new(Fault::Refused, format!("the model sent {what} of over {} MiB", limit >> 20))
-            };
             match counter.fetch_add(chunk.len(), Relaxed) {
-                MAX_EVENT_BYTES.. => Err(too_large("an event", MAX_EVENT_BYTES)),
-                _ if total > MAX_REPLY_BYTES => Err(too_large("a reply", MAX_REPLY_BYTES)),
+                MAX_EVENT_BYTES.. => Err(ModelError::too_large("an event", MAX_EVENT_BYTES)),
+                _ if total > MAX_REPLY_BYTES => Err(ModelError::too_large("a reply", MAX_REPLY_BYTES)),
                 _ => Ok(chunk),
             }
         });

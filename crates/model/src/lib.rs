@@ -35,6 +35,9 @@ pub trait ModelProvider: Send + Sync {
     /// Sends one request. A reply that stops before [`ModelEvent::Finished`] was cut off.
     async fn respond(&self, request: &Request<'_>) -> Result<Reply, ModelError>;
 
+    /// A request is likely to come soon. This is the time to connect, if that is slow.
+    async fn warm_up(&self) {}
+
     /// The models on offer, as far as the service tells.
     async fn models(&self) -> Result<Vec<ModelInfo>, ModelError> {
         Ok(Vec::new())

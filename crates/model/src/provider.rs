@@ -14,12 +14,13 @@ use crate::{
     endpoint::Dialect,
     format::{Feature, Format, Terms},
     http::Http,
-    reply,
-    responses::Responses,
+    reply::{self, Events},
+    responses::{Responses, Sockets},
 };
 
 pub struct HttpProvider {
     http: Arc<Http>,
+    sockets: Arc<Sockets>,
     format: &'static dyn Format,
     dialect: Dialect,
     catalog: Catalog,
@@ -39,11 +40,25 @@ impl HttpProvider {
         };
         let dialect = endpoint.dialect();
         let http = Arc::new(Http::new(endpoint, format.headers(dialect))?);
-        Ok(Self { catalog: Catalog::new(Arc::clone(&http)), http, format, dialect, refused: Mutex::default() })
+        Ok(Self {
+            catalog: Catalog::new(Arc::clone(&http)),
+            http,
+            sockets: Arc::default(),
+            format,
+            dialect,
+            refused: Mutex::default(),
+        })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
         &self.http.endpoint
+    }
+
+    async fn send(&self, request: &Request<'_>, terms: &Terms<'_>) -> Result<Events, ModelError> {
+        match self.sockets.send(&self.http, request, terms).await {
+            Some(exchange) => Ok(Events::Socket(Box::new(exchange?))),
+            None => self.http.post(self.format.path(), self.format.encode(request, terms)).await.map(Events::Http),
+        }
     }
 }
 
@@ -58,7 +73,7 @@ impl ModelProvider for HttpProvider {
             refused: self.refused.lock().get(&asked).cloned().unwrap_or_default(),
         };
         let events = loop {
-            match self.http.post(self.format.path(), self.format.encode(request, &terms)).await {
+            match self.send(request, &terms).await {
                 Err(error) if error.fault == Fault::Refused => {
                     let objection = self.format.objection(&error, request, &terms);
                     terms.refused.push(objection.filter(|feature| terms.allows(*feature)).ok_or(error)?);
@@ -74,6 +89,12 @@ impl ModelProvider for HttpProvider {
         let http = Arc::clone(&self.http);
         let reply = reply::stream(events, self.format.decoder(terms.origin), warnings);
         Ok(reply.map_err(move |error| http.explain(error)).boxed())
+    }
+
+    async fn warm_up(&self) {
+        if !self.sockets.warm_up(&self.http).await {
+            self.http.warm_up().await;
+        }
     }
 
     async fn models(&self) -> Result<Vec<ModelInfo>, ModelError> {

@@ -4,12 +4,27 @@ use std::{collections::VecDeque, time::Duration};
 
 use futures::{Stream, stream};
 
-use crate::{ModelError, ModelEvent, Slot, http::Events};
+use crate::{ModelError, ModelEvent, Slot, http, responses::Exchange};
 
 /// How long to wait for the token counts that may follow a complete reply.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub(crate) type Output = VecDeque<ModelEvent>;
+
+/// Where a reply's events come from.
+pub(crate) enum Events {
+    Http(http::Events),
+    Socket(Box<Exchange>),
+}
+
+impl Events {
+    async fn next(&mut self) -> Result<Option<String>, ModelError> {
+        match self {
+            Self::Http(events) => events.next().await,
+            Self::Socket(exchange) => exchange.next().await,
+        }
+    }
+}
 
 pub(crate) trait Decode: Send {
     /// Reads the data of one event.
@@ -59,15 +74,18 @@ impl Reading {
             true => tokio::time::timeout(GRACE, events.next()).await.ok().and_then(Result::ok).flatten(),
             false => events.next().await?,
         };
-        match data {
-            Some(data) => self.decoder.decode(&data, &mut self.ready)?,
+        match &data {
+            Some(data) => self.decoder.decode(data, &mut self.ready)?,
             None if self.decoder.has_stopped() => self.decoder.finish(&mut self.ready)?,
             None => self.events = None,
         }
-        if let Some(ModelEvent::Finished { .. }) = self.ready.back()
-            && let Some(events) = self.events.take()
-        {
-            events.finish();
+        if let Some(Events::Socket(exchange)) = &mut self.events {
+            self.ready.iter().for_each(|event| exchange.note(event));
+        }
+        match self.events.take_if(|_| matches!(self.ready.back(), Some(ModelEvent::Finished { .. }))) {
+            Some(Events::Http(events)) => events.finish(),
+            Some(Events::Socket(exchange)) => exchange.finish(&data.unwrap_or_default()),
+            None => {}
         }
         Ok(())
     }

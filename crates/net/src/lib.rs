@@ -23,9 +23,20 @@ pub enum SetupError {
 
 /// A client for the service at `url`. One on this machine is reached without the proxy.
 pub fn client_for(url: &Url, proxy: Option<&Proxy>) -> Result<ClientBuilder, SetupError> {
+    client_speaking(&["h2", "http/1.1"], url, proxy)
+}
+
+/// As [`client_for`], for requests that upgrade their connection, which only HTTP/1.1 can do.
+pub fn upgrading_client_for(url: &Url, proxy: Option<&Proxy>) -> Result<ClientBuilder, SetupError> {
+    client_speaking(&["http/1.1"], url, proxy)
+}
+
+fn client_speaking(protocols: &[&str], url: &Url, proxy: Option<&Proxy>) -> Result<ClientBuilder, SetupError> {
     let proxy = proxy.filter(|_| !is_loopback(url));
+    let mut tls = tls_config(url.scheme() == "https" || proxy.is_some())?;
+    tls.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
     let client = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls_config(url.scheme() == "https" || proxy.is_some())?)
+        .tls_backend_preconfigured(tls)
         .user_agent(concat!("latigo/", env!("CARGO_PKG_VERSION")))
         // A redirect would carry credentials somewhere that the user did not name.
         .redirect(reqwest::redirect::Policy::none())
@@ -58,7 +69,5 @@ fn tls_config(with_certificates: bool) -> Result<rustls::ClientConfig, rustls::E
         true => builder.with_platform_verifier()?,
         false => builder.with_root_certificates(rustls::RootCertStore::empty()),
     };
-    let mut config = builder.with_no_client_auth();
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(config)
+    Ok(builder.with_no_client_auth())
 }

@@ -5,6 +5,7 @@ mod client;
 mod issuer;
 mod mcp;
 mod model;
+mod model_socket;
 mod process;
 mod script;
 mod world;

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     io::{self, BufRead, BufReader, Read, Write},
-    net::{SocketAddr, TcpListener, TcpStream},
+    net::{Shutdown, SocketAddr, TcpListener, TcpStream},
     sync::Arc,
     thread,
     time::Instant,
@@ -12,7 +12,7 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Reply, refuse, say};
+use crate::{Reply, model_socket, refuse, say};
 
 type Responder = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
 
@@ -22,20 +22,28 @@ pub struct Model {
 }
 
 #[derive(Default)]
-struct State {
+pub(crate) struct State {
     script: VecDeque<Reply>,
     responder: Option<Responder>,
     /// The bodies that `GET` gives, by path.
     pages: BTreeMap<String, String>,
     requests: Vec<Arc<Request>>,
     unpaired: Vec<String>,
+    takes_websockets: bool,
+    /// Each that has been accepted.
+    websockets: Vec<TcpStream>,
+    /// The method and path of each request that was not for a reply.
+    visits: Vec<String>,
 }
 
 pub struct Request {
+    pub method: String,
     pub path: String,
     /// With names in lower case.
     pub headers: BTreeMap<String, String>,
+    /// As it was sent.
     pub text: String,
+    /// On a WebSocket, its `input` also has what `previous_response_id` stands for.
     pub body: Value,
     pub at: Instant,
 }
@@ -97,7 +105,22 @@ impl Model {
         self.state.lock().pages.insert(path.into(), body.to_string());
     }
 
-    /// Every `POST` so far.
+    /// Without this, an upgrade gets 404.
+    pub fn take_websockets(&self) {
+        self.state.lock().takes_websockets = true;
+    }
+
+    /// Cuts every WebSocket.
+    pub fn hang_up(&self) {
+        self.state.lock().websockets.drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+    }
+
+    /// The method and path of each request that was not for a reply, upgrades included.
+    pub fn visits(&self) -> Vec<String> {
+        self.state.lock().visits.clone()
+    }
+
+    /// Every request for a reply so far.
     pub fn requests(&self) -> Vec<Arc<Request>> {
         self.state.lock().requests.clone()
     }
@@ -131,6 +154,16 @@ fn serve(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let (mut input, mut output) = (BufReader::new(&stream), &stream);
     loop {
         let (is_post, request) = read_request(&mut input)?;
+        if !is_post {
+            let mut locked = state.lock();
+            locked.visits.push(format!("{} {}", request.method, request.path));
+            if locked.takes_websockets && request.headers.contains_key("sec-websocket-key") {
+                locked.websockets.push(stream.try_clone()?);
+                drop(locked);
+                let served = model_socket::serve(&stream, &request, state);
+                return stream.shutdown(Shutdown::Both).and(served);
+            }
+        }
         let head = |status, kind| format!("HTTP/1.1 {status} Scripted\r\ncontent-type: {kind}\r\n");
         let open_ended = format!("{}connection: close\r\n\r\n", head(200, "text/event-stream"));
         match if is_post { reply_to(Arc::new(request), state) } else { page(&request, state) } {
@@ -163,7 +196,7 @@ fn serve(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     }
 }
 
-fn reply_to(request: Arc<Request>, state: &Mutex<State>) -> Reply {
+pub(crate) fn reply_to(request: Arc<Request>, state: &Mutex<State>) -> Reply {
     let mut locked = state.lock();
     locked.requests.push(Arc::clone(&request));
     if let Some(id) = request.unpaired() {
@@ -177,6 +210,7 @@ fn reply_to(request: Arc<Request>, state: &Mutex<State>) -> Reply {
 
 fn page(request: &Request, state: &Mutex<State>) -> Reply {
     match state.lock().pages.get(request.path.split('?').next().unwrap_or_default()) {
+        _ if request.method == "HEAD" => Reply::Status { status: 404, headers: Vec::new(), body: String::new() },
         Some(body) => Reply::Status { status: 200, headers: Vec::new(), body: body.clone() },
         None => refuse(404, "not_found", "there is no such page"),
     }
@@ -200,5 +234,6 @@ pub(crate) fn read_request(input: &mut impl BufRead) -> io::Result<(bool, Reques
     let length = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
     let text = io::read_to_string(input.take(length))?;
     let (path, body) = (parsed.path.unwrap_or_default().into(), serde_json::from_str(&text).unwrap_or_default());
-    Ok((parsed.method == Some("POST"), Request { path, headers, text, body, at: Instant::now() }))
+    let method = String::from(parsed.method.unwrap_or_default());
+    Ok((method == "POST", Request { method, path, headers, text, body, at: Instant::now() }))
 }

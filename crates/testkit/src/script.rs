@@ -121,7 +121,11 @@ pub fn render(steps: &[Step], input_tokens: Option<u64>) -> String {
     for Step { item, deltas } in steps {
         let serial = SERIAL.fetch_add(1, Relaxed);
         let id = format!("item_{serial}");
-        let item = extended(json!({ "id": id, "call_id": format!("call_{serial}") }), item.clone());
+        let ids = match item.get("name") {
+            Some(_) => json!({ "id": id, "call_id": format!("call_{serial}") }),
+            None => json!({ "id": id }),
+        };
+        let item = extended(ids, item.clone());
         events.push(json!({ "type": "response.output_item.added", "item": { "type": item["type"], "id": id } }));
         events.extend(deltas.iter().map(|delta| extended(json!({ "item_id": id }), delta.clone())));
         events.push(json!({ "type": "response.output_item.done", "item": item }));

@@ -38,6 +38,7 @@ impl Call {
 
     async fn introduce(&mut self, thread: &Thread) -> Result<ThreadOpenResponse, Failure> {
         let opened = thread.describe().await?;
+        thread.warm_up();
         self.hold(thread.id());
         self.subscribe(thread);
         let started =
@@ -60,6 +61,7 @@ impl Serve for ThreadResumeParams {
         let thread = call.harness().resume_thread(self.thread_id, options).await?;
         let resumed = thread.join(&call.connection.listener(), !self.exclude_turns, self.initial_turns_page).await?;
         call.subscribe(&thread);
+        thread.warm_up();
         Ok(resumed)
     }
 }

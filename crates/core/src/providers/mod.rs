@@ -122,6 +122,7 @@ fn endpoint(host: &Host, id: &str, configured: &ProviderKeys) -> Endpoint {
         idle_timeout: configured.stream_idle_timeout_ms.map_or(plain.idle_timeout, Duration::from_millis),
         proxy: proxy.map(Into::into),
         no_proxy,
+        supports_websockets: configured.supports_websockets,
         ..plain
     }
 }

@@ -65,6 +65,12 @@ impl ModelProvider for SignedIn {
         }
     }
 
+    async fn warm_up(&self) {
+        if let Ok(provider) = self.current().await {
+            provider.warm_up().await;
+        }
+    }
+
     async fn models(&self) -> Result<Vec<ModelInfo>, ModelError> {
         self.current().await?.models().await
     }

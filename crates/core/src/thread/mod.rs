@@ -30,8 +30,8 @@ pub(crate) use self::{
 };
 pub use self::{prompt::Prompt, running::RunningTurn};
 use crate::{
-    Error, Harness, Listener, context::Context, history::add_open_items, instructions::Instructions, journal::Journal,
-    settings::Chosen,
+    Error, Harness, Listener, blocking, context::Context, history::add_open_items, instructions::Instructions,
+    journal::Journal, settings::Chosen,
 };
 
 /// A cheap handle. When the last is dropped and no turn runs, the thread is unloaded and its commands end.
@@ -211,6 +211,22 @@ impl Thread {
             sandbox: settings.sandbox_policy,
             reasoning_effort: settings.effort,
         })
+    }
+
+    /// Connects to the model's service in the background, so that the next turn need not wait for that. Whatever
+    /// goes wrong is left for that turn to report.
+    pub fn warm_up(&self) {
+        let (harness, chosen) = (self.0.harness.clone(), self.chosen());
+        let connect = move || {
+            let (host, providers) = (harness.host(), &harness.0.providers);
+            providers.connect(host, &chosen.config(host)?.keys, &chosen.settings.provider)
+        };
+        tokio::spawn(async move {
+            // The first connection loads the system's certificates.
+            if let Ok(connection) = blocking(connect).await {
+                connection.service.provider.warm_up().await;
+            }
+        });
     }
 
     pub async fn backwards_cursors(&self) -> Result<BackwardsCursors, Error> {

@@ -15,7 +15,27 @@ use crate::{
     is_recent_gpt,
 };
 
-pub(super) fn request(request: &Request<'_>, terms: &Terms<'_>) -> Vec<u8> {
+/// A request whose input has not been joined to the rest yet.
+pub(super) struct Pieces<'a> {
+    pub(super) fixed: Value,
+    /// What stands in the input before the history.
+    pub(super) preamble: Vec<u8>,
+    /// One for each entry of the history.
+    pub(super) items: Vec<&'a [u8]>,
+}
+
+impl Pieces<'_> {
+    /// The body with the history from `first` on, and with further members.
+    pub(super) fn join(mut self, first: usize, members: impl IntoIterator<Item = (&'static str, Value)>) -> Vec<u8> {
+        members.into_iter().for_each(|(name, value)| self.fixed[name] = value);
+        let mut body = Body::start(&self.fixed, "input");
+        body.element(if first == 0 { &self.preamble } else { &[] });
+        self.items[first..].iter().for_each(|item| body.element(item));
+        body.finish()
+    }
+}
+
+pub(super) fn pieces<'a>(request: &Request<'a>, terms: &Terms<'_>) -> Pieces<'a> {
     let freeform = is_recent_gpt(request.model);
     let mut tools: Vec<Value> = request.tools.iter().map(|spec| tool(spec, freeform)).collect();
     // The route of a ChatGPT plan refuses our own tools at the top level, and takes them as an item.
@@ -25,12 +45,9 @@ pub(super) fn request(request: &Request<'_>, terms: &Terms<'_>) -> Vec<u8> {
         tools.push(json!({ "type": "web_search", "external_web_access": request.web_search == WebSearchMode::Live }));
     }
 
-    let mut body = Body::start(&fixed_part(request, terms, tools), "input");
-    body.element(&body::json(declared));
-    for entry in request.history {
-        body.element(entry.encoded(|entry| body::json(item(entry, &terms.origin, freeform))));
-    }
-    body.finish()
+    let items =
+        request.history.iter().map(|entry| entry.encoded(|entry| body::json(item(entry, &terms.origin, freeform))));
+    Pieces { fixed: fixed_part(request, terms, tools), preamble: body::json(declared), items: items.collect() }
 }
 
 fn fixed_part(request: &Request<'_>, terms: &Terms<'_>, tools: Vec<Value>) -> Value {
@@ -38,7 +55,6 @@ fn fixed_part(request: &Request<'_>, terms: &Terms<'_>, tools: Vec<Value>) -> Va
         "model": request.model,
         "instructions": request.instructions,
         "store": false,
-        "stream": true,
         "include": ["reasoning.encrypted_content"],
         "prompt_cache_key": request.cache_key,
     });

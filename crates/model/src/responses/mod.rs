@@ -1,10 +1,13 @@
 //! The OpenAI Responses API, streamed and stateless.
 
+mod chain;
 mod decode;
 mod encode;
 mod input;
+mod socket;
 
 pub use self::input::parse_input_item;
+pub(crate) use self::socket::{Exchange, Sockets};
 use crate::{
     ModelError, Request,
     format::{Feature, Format, Terms},
@@ -23,7 +26,7 @@ impl Format for Responses {
     }
 
     fn encode(&self, request: &Request<'_>, terms: &Terms<'_>) -> Vec<u8> {
-        encode::request(request, terms)
+        encode::pieces(request, terms).join(0, [("stream", true.into())])
     }
 
     fn decoder(&self, origin: String) -> Box<dyn Decode> {

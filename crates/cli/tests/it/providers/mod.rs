@@ -7,6 +7,7 @@ mod discovery;
 mod login;
 mod presets;
 mod responses;
+mod websocket;
 mod wire;
 
 use latigo_testkit::{Client, Reply, Value, World, json};
