@@ -8,6 +8,7 @@ mod model;
 mod model_socket;
 mod process;
 mod script;
+pub mod wire;
 mod world;
 
 pub use client::Client;
@@ -17,6 +18,7 @@ pub use model::{Model, Request};
 pub use process::{Run, is_running, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};
 pub use serde_json::{Value, json};
+pub use wire::Wire;
 pub use world::{API_KEY, World};
 
 /// Nothing in a test should take this long, even on a busy machine.

@@ -29,6 +29,7 @@ pub(crate) struct State {
     pages: BTreeMap<String, String>,
     requests: Vec<Arc<Request>>,
     unpaired: Vec<String>,
+    is_hasty: bool,
     takes_websockets: bool,
     /// Each that has been accepted.
     websockets: Vec<TcpStream>,
@@ -105,6 +106,11 @@ impl Model {
         self.state.lock().pages.insert(path.into(), body.to_string());
     }
 
+    /// From now on requests are neither parsed nor kept, so that a benchmark does not measure that.
+    pub fn hurry(&self) {
+        self.state.lock().is_hasty = true;
+    }
+
     /// Without this, an upgrade gets 404.
     pub fn take_websockets(&self) {
         self.state.lock().takes_websockets = true;
@@ -153,7 +159,7 @@ fn serve(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let (mut input, mut output) = (BufReader::new(&stream), &stream);
     loop {
-        let (is_post, request) = read_request(&mut input)?;
+        let (is_post, request) = read_request_if(&mut input, || !state.lock().is_hasty)?;
         if !is_post {
             let mut locked = state.lock();
             locked.visits.push(format!("{} {}", request.method, request.path));
@@ -198,7 +204,9 @@ fn serve(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
 
 pub(crate) fn reply_to(request: Arc<Request>, state: &Mutex<State>) -> Reply {
     let mut locked = state.lock();
-    locked.requests.push(Arc::clone(&request));
+    if !locked.is_hasty {
+        locked.requests.push(Arc::clone(&request));
+    }
     if let Some(id) = request.unpaired() {
         locked.unpaired.push(id);
         return refuse(400, "invalid_request_error", "a tool call is unpaired");
@@ -217,6 +225,10 @@ fn page(request: &Request, state: &Mutex<State>) -> Reply {
 }
 
 pub(crate) fn read_request(input: &mut impl BufRead) -> io::Result<(bool, Request)> {
+    read_request_if(input, || true)
+}
+
+fn read_request_if(input: &mut impl BufRead, is_to_be_parsed: impl Fn() -> bool) -> io::Result<(bool, Request)> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if input.read_until(b'\n', &mut head)? == 0 {
@@ -233,7 +245,8 @@ pub(crate) fn read_request(input: &mut impl BufRead) -> io::Result<(bool, Reques
         .collect();
     let length = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
     let text = io::read_to_string(input.take(length))?;
-    let (path, body) = (parsed.path.unwrap_or_default().into(), serde_json::from_str(&text).unwrap_or_default());
+    let body = if is_to_be_parsed() { serde_json::from_str(&text).unwrap_or_default() } else { Value::Null };
+    let path = parsed.path.unwrap_or_default().into();
     let method = String::from(parsed.method.unwrap_or_default());
     Ok((method == "POST", Request { method, path, headers, text, body, at: Instant::now() }))
 }

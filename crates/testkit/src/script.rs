@@ -117,7 +117,7 @@ pub fn refuse(status: u16, code: &str, message: &str) -> Reply {
 /// The events of a reply that took `input_tokens`. With `None`, it breaks off before its last item is done.
 pub fn render(steps: &[Step], input_tokens: Option<u64>) -> String {
     static SERIAL: AtomicU64 = AtomicU64::new(1);
-    let mut events = vec![json!({ "type": "response.created" })];
+    let mut events = vec![json!({ "type": "response.created", "response": { "id": "resp" } })];
     for Step { item, deltas } in steps {
         let serial = SERIAL.fetch_add(1, Relaxed);
         let id = format!("item_{serial}");
@@ -126,12 +126,22 @@ pub fn render(steps: &[Step], input_tokens: Option<u64>) -> String {
             None => json!({ "id": id }),
         };
         let item = extended(ids, item.clone());
-        events.push(json!({ "type": "response.output_item.added", "item": { "type": item["type"], "id": id } }));
+        let mut empty = item.clone();
+        for (name, nothing) in
+            [("content", json!([])), ("summary", json!([])), ("arguments", json!("")), ("input", json!(""))]
+        {
+            empty.get_mut(name).into_iter().for_each(|part| *part = nothing.clone());
+        }
+        events.push(json!({ "type": "response.output_item.added", "item": empty }));
         events.extend(deltas.iter().map(|delta| extended(json!({ "item_id": id }), delta.clone())));
         events.push(json!({ "type": "response.output_item.done", "item": item }));
     }
     match input_tokens {
-        Some(tokens) => events.push(json!({ "type": "response.completed", "response": { "usage": { "input_tokens": tokens, "output_tokens": 10 } } })),
+        Some(tokens) => {
+            let usage =
+                json!({ "input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens.saturating_add(10) });
+            events.push(json!({ "type": "response.completed", "response": { "id": "resp", "usage": usage } }));
+        }
         None => drop(events.pop()),
     }
     events.iter().map(|event| format!("data: {event}\n\n")).collect()

@@ -6,13 +6,16 @@ mod contract;
 mod discovery;
 mod login;
 mod presets;
+mod reading;
 mod responses;
 mod websocket;
-mod wire;
 
-use latigo_testkit::{Client, Reply, Value, World, json};
+use latigo_testkit::{
+    Client, Reply, Value, Wire, World, json,
+    wire::{self, events},
+};
 
-use self::wire::Wire;
+use self::reading::Reading;
 
 /// A world whose scripted provider speaks `wire`, and serves `model`.
 fn world_on(wire: Wire, model: &str, more: &str) -> World {
@@ -25,10 +28,6 @@ fn configure(world: &World, wire: Wire, model: &str, more: &str) {
     world.configure(&format!("model_providers.scripted.wire_api = \"{}\"\n{more}", wire.name()));
     let file = world.home.join("config.toml");
     world.write(&file, world.read(&file).replacen("gpt-5.5", model, 1));
-}
-
-fn events(events: impl IntoIterator<Item = Value>) -> String {
-    events.into_iter().map(|event| format!("data: {event}\n\n")).collect()
 }
 
 fn failure(status: u16, body: Value) -> Reply {

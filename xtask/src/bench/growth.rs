@@ -1,26 +1,22 @@
 //! How costs grow with the amount that is stored or said. Each row compares a small case with a large one.
 
-use std::{
-    fs,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path};
 
 use latigo_core::protocol::{SessionSource, ThreadId};
 use latigo_store::{Origin, ReadQuery, Record, SqliteStore, ThreadInfo, ThreadStore};
 use latigo_testkit::{Client, Value, World, call, json, say};
 use tokio::{runtime::Runtime, task::JoinSet};
 
+use super::{milliseconds, typical};
 use crate::Outcome;
 
 const RUNS: usize = 21;
 
-pub(crate) fn run(program: &Path) -> Outcome {
-    let program = program.canonicalize().map_err(|error| format!("{}: {error}; build it first", program.display()))?;
+pub(super) fn run(program: &Path) -> Outcome {
     let runtime = Runtime::new()?;
     println!("| Figure | Small | Large |\n|---|---|---|");
 
-    let [few, many] = [100, 100_000].map(|threads| with_threads(&runtime, &program, threads));
+    let [few, many] = [100, 100_000].map(|threads| with_threads(&runtime, program, threads));
     let (few, many) = (few?, many?);
     for (name, params) in [
         ("A page of thread/list", json!({})),
@@ -28,32 +24,21 @@ pub(crate) fn run(program: &Path) -> Outcome {
     ] {
         let time = |world: &World| {
             let mut client = world.connect();
-            median(|| drop(client.call("thread/list", params.clone())))
+            typical(RUNS, || drop(client.call("thread/list", params.clone())))
         };
-        println!("| {name}, at 100 and 100,000 threads | {:.2?} | {:.2?} |", time(&few), time(&many));
+        println!("| {name}, at 100 and 100,000 threads | {:.2} ms | {:.2} ms |", time(&few), time(&many));
     }
-    let [small, large] = [&few, &many].map(|world| timed(|| drop(world.run(&["threads", "search", "nowhere"]).ok())));
-    println!("| A search with no hit, at 100 and 100,000 threads | {small:.0?} | {large:.0?} |");
+    let [small, large] =
+        [&few, &many].map(|world| milliseconds(|| drop(world.run(&["threads", "search", "nowhere"]).ok())));
+    println!("| A search with no hit, at 100 and 100,000 threads | {small:.0} ms | {large:.0} ms |");
 
-    let [small, large] = [20, 2000].map(|turns| long_thread(&program, turns));
+    let [small, large] = [20, 2000].map(|turns| long_thread(program, turns));
     for ((name, small), (_, large)) in small.iter().zip(large) {
         println!("| {name}, after 20 and 2,000 turns | {small} | {large} |");
     }
-    let [small, large] = [2_000_000, 2_000_000_000].map(|bytes| flood(&program, bytes));
+    let [small, large] = [2_000_000, 2_000_000_000].map(|bytes| flood(program, bytes));
     println!("| Peak memory, with 2 MB and 2 GB of command output | {small:.1} MiB | {large:.1} MiB |");
     Ok(())
-}
-
-fn timed(work: impl FnOnce()) -> Duration {
-    let start = Instant::now();
-    work();
-    start.elapsed()
-}
-
-fn median(mut work: impl FnMut()) -> Duration {
-    let mut times: Vec<Duration> = (0..RUNS).map(|_| timed(&mut work)).collect();
-    times.sort();
-    times[RUNS / 2]
 }
 
 /// A home with copies of one real thread, spread over two sources and three folders.
@@ -121,15 +106,15 @@ fn long_thread(program: &Path, turns: usize) -> [(&'static str, String); 4] {
     let mut client = world.connect();
     let resume = |client: &mut Client| drop(client.call("thread/resume", about("excludeTurns", true.into())));
     let mut from_unloaded = |then_a_turn: bool| {
-        median(|| {
+        typical(RUNS, || {
             resume(&mut client);
             then_a_turn.then(|| client.turn(&thread, "more"));
             client.call("thread/unsubscribe", json!({ "threadId": thread }));
         })
     };
     [
-        ("Resume with excludeTurns, and unload", format!("{:.2?}", from_unloaded(false))),
-        ("The same with a turn between", format!("{:.2?}", from_unloaded(true))),
+        ("Resume with excludeTurns, and unload", format!("{:.2} ms", from_unloaded(false))),
+        ("The same with a turn between", format!("{:.2} ms", from_unloaded(true))),
         ("Disk for each fork", per_fork),
         ("Disk for each compaction with a 3 KB summary", per_compaction),
     ]
