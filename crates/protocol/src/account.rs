@@ -28,7 +28,7 @@ pub enum Account {
     Chatgpt { email: Option<String>, plan_type: PlanType },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanType {
     Free,
@@ -60,11 +60,12 @@ pub enum LoginAccountParams {
     Chatgpt,
     /// A device code, tokens that the client manages, or a cloud vendor's keys.
     #[serde(other)]
+    #[schemars(skip)]
     Unsupported,
 }
 
 /// Text that `Debug` does not show.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Secret(pub String);
 
 impl fmt::Debug for Secret {
@@ -133,7 +134,7 @@ pub struct AccountUpdatedNotification {
     pub plan_type: Option<PlanType>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum AuthMode {
     ApiKey,

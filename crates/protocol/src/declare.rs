@@ -1,5 +1,6 @@
 //! The macros that turn the list of methods into types.
 
+use schemars::{Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::jsonrpc::RpcError;
@@ -8,6 +9,34 @@ use crate::jsonrpc::RpcError;
 pub trait Method: Serialize + DeserializeOwned {
     const NAME: &'static str;
     type Response: Serialize + DeserializeOwned;
+}
+
+/// Ties the params of a server request to the result that answers it.
+pub trait ServerMethod {
+    type Response: Serialize;
+}
+
+/// Describes a type, and adds what it refers to to the generator's definitions.
+pub(crate) type Describe = fn(&mut SchemaGenerator) -> Schema;
+
+/// One row of the list of methods.
+pub(crate) struct Signature {
+    pub(crate) name: &'static str,
+    pub(crate) params: Describe,
+    /// A notification has none.
+    pub(crate) result: Option<Describe>,
+}
+
+macro_rules! signature {
+    ($name:literal, $params:ty, $result:expr) => {
+        Signature { name: $name, params: schemars::SchemaGenerator::subschema_for::<$params>, result: $result }
+    };
+    ($name:literal ($params:ty)) => {
+        signature!($name, $params, None)
+    };
+    ($name:literal ($params:ty) -> $response:ty) => {
+        signature!($name, $params, Some(schemars::SchemaGenerator::subschema_for::<$response>))
+    };
 }
 
 pub(crate) fn parse_params<P: Method>(json: &str) -> Result<P, RpcError> {
@@ -26,6 +55,8 @@ macro_rules! client_requests {
         }
 
         impl ClientRequest {
+            pub(crate) const SIGNATURES: &[Signature] = &[$(signature!($name ($params) -> $response)),*];
+
             /// Reads the params of `method` from JSON text.
             pub fn parse(method: &str, params: &str) -> Result<Self, RpcError> {
                 match method {
@@ -61,7 +92,13 @@ macro_rules! server_messages {
             $(#[serde(rename = $name)] $variant($params),)*
         }
 
+        $($(impl ServerMethod for $params {
+            type Response = $response;
+        })?)*
+
         impl $kind {
+            pub(crate) const SIGNATURES: &[Signature] = &[$(signature!($name ($params) $(-> $response)?)),*];
+
             pub fn method(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => $name,)*
@@ -73,3 +110,4 @@ macro_rules! server_messages {
 
 pub(crate) use client_requests;
 pub(crate) use server_messages;
+pub(crate) use signature;

@@ -18,7 +18,7 @@ pub struct FuzzyFileSearchResponse {
     pub files: Vec<FileMatch>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FileMatch {
     pub root: PathBuf,
     /// Relative to `root`.

@@ -13,6 +13,14 @@ pub struct InitializeParams {
     pub capabilities: ClientCapabilities,
 }
 
+impl InitializeParams {
+    /// For a client that wants every notification.
+    pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
+        let client_info = ClientInfo { name: name.into(), title: None, version: Some(version.into()) };
+        Self { client_info, capabilities: ClientCapabilities::default() }
+    }
+}
+
 #[apply(wire!)]
 pub struct ClientInfo {
     pub name: String,
@@ -33,4 +41,11 @@ pub struct InitializeResponse {
     pub codex_home: PathBuf,
     pub platform_family: String,
     pub platform_os: String,
+}
+
+/// What a client can tell. The server does not wait for it.
+#[apply(wire!)]
+#[serde(tag = "method")]
+pub enum ClientNotification {
+    Initialized,
 }

@@ -26,7 +26,7 @@ impl Formatter for OneLine {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "an id is an integer or a string")]
 pub enum RequestId {
     Number(i64),

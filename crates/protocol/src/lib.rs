@@ -1,19 +1,21 @@
 //! The wire types of the app-server protocol, and the neutral form of a model's history.
 //!
-//! This crate does no I/O. Every method is declared once, in [`methods`]; every other crate speaks these types.
+//! This crate does no I/O. Every method is declared once, in [`methods`]; every other crate speaks these types, and
+//! [`bindings`] describes them to other languages.
 
 macro_rules_attribute::attribute_alias! {
     #[apply(wire!)] =
-        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(rename_all = "camelCase")];
     #[apply(tagged!)] =
-        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")];
 }
 
 mod account;
 mod agent;
 mod approval;
+pub mod bindings;
 mod client_tool;
 mod command;
 mod config;
@@ -44,7 +46,7 @@ pub use approval::*;
 pub use client_tool::*;
 pub use command::*;
 pub use config::*;
-pub use declare::Method;
+pub use declare::{Method, ServerMethod};
 pub use files::*;
 pub use goal::*;
 pub use handshake::*;

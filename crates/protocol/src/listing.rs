@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{ItemId, ItemsView, ThreadId, ThreadItem, TurnId, scalar::or_default};
 
 #[apply(wire!)]
+#[schemars(rename = "{T}Page")]
 pub struct Page<T> {
     pub data: Vec<T>,
     /// Continues after the last entry. Null on the last page.
@@ -32,7 +33,7 @@ pub enum SortDirection {
     Desc,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ThreadSortKey {
     #[default]

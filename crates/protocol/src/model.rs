@@ -6,7 +6,7 @@ use crate::scalar::or_default;
 
 /// How far a provider's hosted web search may reach.
 #[apply(wire!)]
-#[derive(Copy, Eq, Default, schemars::JsonSchema)]
+#[derive(Copy, Eq, Default)]
 pub enum WebSearchMode {
     #[default]
     Disabled,
@@ -82,8 +82,8 @@ pub enum ProviderSettings {
 }
 
 /// Where a provider's key comes from.
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(tag = "mode", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[apply(wire!)]
+#[serde(tag = "mode", rename_all_fields = "camelCase")]
 pub enum GatewayAuth {
     None,
     EnvironmentVariable { env_key: String },

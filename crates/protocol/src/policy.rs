@@ -114,6 +114,7 @@ pub enum SandboxPolicy {
         #[serde(default, deserialize_with = "or_default")]
         network_access: bool,
         #[serde(default, skip_serializing)]
+        #[schemars(skip)]
         access: FullReadAccess,
     },
     WorkspaceWrite(WorkspaceWrite),
@@ -138,6 +139,7 @@ pub struct WorkspaceWrite {
     #[serde(deserialize_with = "or_default")]
     pub exclude_slash_tmp: bool,
     #[serde(skip_serializing)]
+    #[schemars(skip)]
     pub read_only_access: FullReadAccess,
 }
 

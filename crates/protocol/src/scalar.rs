@@ -21,8 +21,8 @@ pub fn unix_millis(time: SystemTime) -> i64 {
 }
 
 /// Bytes that travel as base64 text.
-#[derive(Debug, Clone, PartialEq, Default)]
-pub struct Base64(pub Vec<u8>);
+#[derive(Debug, Clone, PartialEq, Default, schemars::JsonSchema)]
+pub struct Base64(#[schemars(with = "String")] pub Vec<u8>);
 
 impl Serialize for Base64 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -38,7 +38,7 @@ impl<'de> Deserialize<'de> for Base64 {
 }
 
 /// A path that means the same to client and server, whatever their working directories.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "PathBuf")]
 pub struct AbsolutePath(PathBuf);
 

@@ -128,7 +128,7 @@ impl AddAssign for TokenUsage {
 }
 
 #[apply(wire!)]
-#[derive(Copy, schemars::JsonSchema)]
+#[derive(Copy)]
 pub enum ReasoningSummary {
     Auto,
     Concise,
@@ -189,7 +189,7 @@ pub struct CollaborationModeMask {
     pub mode: ModeKind,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ModeSettings {
     pub model: String,
     pub reasoning_effort: Option<String>,
@@ -204,6 +204,14 @@ pub struct TurnStartParams {
     pub output_schema: Option<Value>,
     #[serde(flatten)]
     pub overrides: SettingsOverrides,
+}
+
+impl TurnStartParams {
+    /// A plain message, with the thread's settings as they are.
+    pub fn text(thread_id: ThreadId, text: impl Into<String>) -> Self {
+        let (input, overrides) = (vec![UserInput::text(text)], SettingsOverrides::default());
+        Self { thread_id, input, client_user_message_id: None, output_schema: None, overrides }
+    }
 }
 
 #[apply(wire!)]
