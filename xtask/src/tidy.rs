@@ -9,7 +9,7 @@ use crate::{Outcome, workspace_root};
 /// A crate may depend only on the rows above its own. Tests may also use `testkit`.
 const LAYERS: [&[&str]; 8] = [
     &["protocol"],
-    &["account", "config", "store", "sandbox", "model"],
+    &["account", "client", "config", "store", "sandbox", "model"],
     &["tools"],
     &["core"],
     &["launch"],

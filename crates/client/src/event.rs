@@ -1,0 +1,124 @@
+//! What a server sends without being asked.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use futures::Stream;
+use latigo_protocol::{
+    jsonrpc::{ErrorResponse, RequestId, Response, RpcError},
+    *,
+};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, WeakUnboundedSender};
+
+use crate::connection::Outgoing;
+
+#[derive(Debug)]
+pub enum Event {
+    Notification(ServerNotification),
+    /// The turn waits until this is answered or dropped.
+    Question(Question),
+    /// A message, or an item in one, that this client is too old to know. If it was a request, it has been refused.
+    Unknown {
+        method: String,
+        params: Value,
+    },
+}
+
+/// The events that belong to no [`Run`](crate::Run). They pile up until they are read, so drop this if they are of no
+/// interest. It ends with the connection.
+#[derive(Debug)]
+pub struct Events(pub(crate) UnboundedReceiver<Event>);
+
+impl Events {
+    /// Safe to use in `select!`: no event is lost when the future is dropped.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.0.recv().await
+    }
+}
+
+impl Stream for Events {
+    type Item = Event;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
+        self.0.poll_recv(context)
+    }
+}
+
+macro_rules! questions {
+    ($($variant:ident($params:ty),)*) => {
+        /// A request from the server. Dropping it declines.
+        #[derive(Debug)]
+        pub enum Question {
+            $($variant(Asked<$params>),)*
+        }
+
+        impl Question {
+            pub(crate) fn new(request: ServerRequest, reply: Reply) -> Self {
+                match request {
+                    $(ServerRequest::$variant(params) => Self::$variant(Asked { params, reply }),)*
+                }
+            }
+
+            /// `serverRequest/resolved` names this when the question is answered or withdrawn.
+            pub fn id(&self) -> &RequestId {
+                match self {
+                    $(Self::$variant(asked) => &asked.reply.id,)*
+                }
+            }
+        }
+    };
+}
+
+questions! {
+    CommandApproval(CommandApprovalParams),
+    FileChangeApproval(FileChangeApprovalParams),
+    PermissionsApproval(PermissionsApprovalParams),
+    UserInput(UserInputParams),
+    DynamicToolCall(DynamicToolCallParams),
+    McpElicitation(McpElicitationParams),
+}
+
+/// One kind of [`Question`], which takes only its own kind of answer.
+#[derive(Debug)]
+pub struct Asked<P> {
+    pub params: P,
+    reply: Reply,
+}
+
+impl<P: ServerMethod> Asked<P> {
+    pub fn answer(mut self, result: P::Response) {
+        self.reply.response = serde_json::to_string(&Response { id: &self.reply.id, result }).ok();
+    }
+}
+
+/// Sends the response to a request when it is dropped, so that there is always exactly one.
+#[derive(Debug)]
+pub(crate) struct Reply {
+    id: RequestId,
+    /// Without one the result is null, which declines.
+    response: Option<String>,
+    /// An open question does not keep the connection open.
+    outgoing: WeakUnboundedSender<Outgoing>,
+}
+
+impl Reply {
+    pub(crate) fn new(id: RequestId, outgoing: WeakUnboundedSender<Outgoing>) -> Self {
+        Self { id, response: None, outgoing }
+    }
+
+    pub(crate) fn refuse(mut self, error: &RpcError) {
+        self.response = Some(json!(ErrorResponse { id: Some(&self.id), error }).to_string());
+    }
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        let response = self.response.take().unwrap_or_else(|| json!(Response { id: &self.id, result: () }).to_string());
+        if let Some(outgoing) = self.outgoing.upgrade() {
+            outgoing.send(Outgoing::Message(response)).ok();
+        }
+    }
+}
