@@ -2,6 +2,7 @@
 
 mod account;
 mod approvals;
+mod bindings;
 mod client_methods;
 mod client_tools;
 mod compaction;
@@ -17,6 +18,7 @@ mod model_faults;
 mod planning;
 mod protocol;
 mod providers;
+mod rust_client;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod terminals;
