@@ -8,6 +8,7 @@
 
 mod connection;
 mod framing;
+mod generate;
 mod lanes;
 mod methods;
 mod outbox;
@@ -30,10 +31,15 @@ pub struct Args {
     /// Clients pass these to Codex. They ask for what Latigo does anyway, or for telemetry, of which it has none.
     #[arg(long = "stdio", alias = "analytics-default-enabled", hide = true, action = clap::ArgAction::Count)]
     ignored: u8,
+    #[command(subcommand)]
+    generate: Option<generate::Command>,
 }
 
 impl Args {
     pub async fn run(self, mut host: Host) -> io::Result<ExitCode> {
+        if let Some(command) = self.generate {
+            return command.run().map(|()| ExitCode::SUCCESS);
+        }
         self.config.apply(&mut host);
         stdio::serve(Harness::new(host)).await
     }

@@ -1,5 +1,7 @@
 //! The `latigo` command.
 
+mod completion;
+mod debug;
 mod demo;
 mod doctor;
 mod import;
@@ -40,6 +42,9 @@ enum Command {
     Logout(login::LogoutArgs),
     Import(import::Args),
     Doctor(doctor::Args),
+    Completion(completion::Args),
+    #[command(subcommand)]
+    Debug(debug::Command),
 }
 
 fn main() -> ExitCode {
@@ -60,5 +65,7 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Logout(args) => args.run(host).await,
         Command::Import(args) => args.run(host).await,
         Command::Doctor(args) => args.run(host).await,
+        Command::Completion(args) => args.run(),
+        Command::Debug(command) => command.run(host).await,
     }
 }
