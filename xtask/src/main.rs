@@ -1,6 +1,7 @@
 //! Project chores. Run them with `cargo xtask`.
 
 mod bench;
+mod codegen;
 mod live;
 mod tidy;
 
@@ -21,6 +22,12 @@ enum Task {
         #[arg(default_value = "target/release/latigo")]
         program: PathBuf,
     },
+    /// Rewrite the checked-in schema, TypeScript types and table of methods from the protocol's Rust types
+    Codegen {
+        /// Go ahead although the change breaks clients of the checked-in schema
+        #[arg(long)]
+        allow_breaking: bool,
+    },
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,
     /// Run a turn on each wire format against llama.cpp and a small model, which are fetched on first use
@@ -30,6 +37,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench { program } => bench::run(&program),
+        Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),
     };
