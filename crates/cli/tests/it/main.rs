@@ -10,6 +10,8 @@ mod config;
 mod control;
 mod crashes;
 mod doors;
+mod goals;
+mod hooks;
 mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
@@ -21,6 +23,8 @@ mod providers;
 mod rust_client;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod skills;
+mod sub_agents;
 mod terminals;
 mod threads_command;
 mod turn;
