@@ -18,6 +18,9 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
       - run: rustup toolchain install 1.95 --profile minimal --component rustfmt,clippy && rustup default 1.95
       # Ubuntu refuses mounts in user namespaces. The tests stand in for that themselves, and need the other levels too.
       - if: runner.os == 'Linux'

@@ -1,27 +1,19 @@
 //! A typed async client of the app-server protocol, over a child process or any other [`Transport`].
 //!
 //! ```no_run
-//! use latigo_client::{Client, Event, Question, Transport, protocol::*};
+//! use latigo_client::{Client, Transport, protocol::*};
 //!
 //! # async fn example() -> Result<(), latigo_client::Error> {
 //! let (client, _) = Client::connect(Transport::app_server("latigo")?, InitializeParams::new("my-app", "1.0")).await?;
 //! let thread = client.request(ThreadStartParams::default()).await?.thread;
-//! let mut run = client.run(TurnStartParams::text(thread.id, "run the tests")).await?;
-//! while let Some(event) = run.next().await? {
-//!     match event {
-//!         Event::Notification(ServerNotification::AgentMessageDelta(more)) => print!("{}", more.delta),
-//!         Event::Question(Question::CommandApproval(asked)) if asked.params.command.contains("cargo test") => {
-//!             asked.answer(ApprovalResponse { decision: Decision::Accept })
-//!         }
-//!         // A question that is dropped is declined.
-//!         _ => {}
-//!     }
-//! }
-//! println!("\n{:?}", run.finish().await?.status);
+//! let turn = client.run(TurnStartParams::text(thread.id, "run the tests")).await?.finish().await?;
+//! println!("{}", turn.answer().unwrap_or_default());
 //! client.close().await;
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! [`Run::next`] gives a turn's events on the way, and among them each [`Question`] to answer.
 
 mod client;
 mod connection;

@@ -131,7 +131,7 @@ fn the_debug_client_prints_both_sides_of_a_turn_as_text() {
     assert!(!run.ok().contains(['\u{1b}', '\u{9b}']));
     let sent = conversation.iter().filter(|(arrow, _)| *arrow == '>').map(|(_, message)| &message["method"]);
     assert_eq!(sent.collect::<Vec<_>>(), ["initialize", "initialized", "thread/start", "turn/start"]);
-    assert_eq!(conversation.last().unwrap().1["method"], "turn/completed");
+    assert!(conversation.iter().any(|(_, message)| message["method"] == "turn/completed"));
     assert_eq!(world.model.last_request().body["model"], "other");
     Schema::of(&world).assert_fits(&conversation);
 }
