@@ -1,25 +1,21 @@
 //! Reads what a server sends, which may be newer than this client.
 
-use latigo_protocol::{ErrorInfo, ServerNotification, ServerRequest, ThreadItem, jsonrpc::RpcError};
+use latigo_protocol::{ErrorInfo, ThreadItem};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
 use crate::{Event, Question, event::Reply};
 
-pub(crate) type Misfit = serde_path_to_error::Error<serde_json::Error>;
+type Misfit = serde_path_to_error::Error<serde_json::Error>;
 
-pub(crate) fn notification(method: String, params: &RawValue) -> Event {
-    call::<ServerNotification>(&method, params).map_or_else(|_| unknown(method, params), Event::Notification)
-}
-
-pub(crate) fn question(method: String, params: &RawValue, reply: Reply) -> Event {
-    match call::<ServerRequest>(&method, params) {
-        Ok(request) => Event::Question(Question::new(request, reply)),
-        Err(_) => {
-            reply.refuse(&RpcError::unknown_method(&method));
-            unknown(method, params)
-        }
-    }
+/// A request if it has a `reply`, and otherwise a notification.
+pub(crate) fn event(method: String, params: &RawValue, reply: Option<Reply>) -> Event {
+    let call = format!(r#"{{"method":{},"params":{params}}}"#, Value::from(method.as_str()));
+    let known = match reply {
+        Some(reply) => known_parts(&call).map(|request| Event::Question(Question::new(request, reply))),
+        None => known_parts(&call).map(Event::Notification),
+    };
+    known.unwrap_or_else(|_| Event::Unknown { method, params: serde_json::from_str(params.get()).unwrap_or_default() })
 }
 
 /// Reads `json`, if need be without the items and kinds of error that this client does not know.
@@ -29,14 +25,6 @@ pub(crate) fn known_parts<T: DeserializeOwned>(json: &str) -> Result<T, Misfit> 
         drop_unknown(&mut value);
         serde_path_to_error::deserialize(value)
     })
-}
-
-fn call<T: DeserializeOwned>(method: &str, params: &RawValue) -> Result<T, Misfit> {
-    known_parts(&format!(r#"{{"method":{},"params":{params}}}"#, Value::from(method)))
-}
-
-fn unknown(method: String, params: &RawValue) -> Event {
-    Event::Unknown { method, params: serde_json::from_str(params.get()).unwrap_or_default() }
 }
 
 fn drop_unknown(value: &mut Value) {

@@ -1,6 +1,7 @@
 //! What a server sends without being asked.
 
 use std::{
+    mem,
     pin::Pin,
     task::{Context, Poll},
 };
@@ -10,6 +11,7 @@ use latigo_protocol::{
     jsonrpc::{ErrorResponse, RequestId, Response, RpcError},
     *,
 };
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, WeakUnboundedSender};
 
@@ -58,7 +60,7 @@ macro_rules! questions {
         impl Question {
             pub(crate) fn new(request: ServerRequest, reply: Reply) -> Self {
                 match request {
-                    $(ServerRequest::$variant(params) => Self::$variant(Asked { params, reply }),)*
+                    $(ServerRequest::$variant(params) => Self::$variant(Asked::new(params, reply)),)*
                 }
             }
 
@@ -89,8 +91,13 @@ pub struct Asked<P> {
 }
 
 impl<P: ServerMethod> Asked<P> {
+    fn new(params: P, mut reply: Reply) -> Self {
+        reply.set(P::Response::default());
+        Self { params, reply }
+    }
+
     pub fn answer(mut self, result: P::Response) {
-        self.reply.response = serde_json::to_string(&Response { id: &self.reply.id, result }).ok();
+        self.reply.set(result);
     }
 }
 
@@ -98,27 +105,30 @@ impl<P: ServerMethod> Asked<P> {
 #[derive(Debug)]
 pub(crate) struct Reply {
     id: RequestId,
-    /// Without one the result is null, which declines.
-    response: Option<String>,
+    response: String,
     /// An open question does not keep the connection open.
     outgoing: WeakUnboundedSender<Outgoing>,
 }
 
 impl Reply {
-    pub(crate) fn new(id: RequestId, outgoing: WeakUnboundedSender<Outgoing>) -> Self {
-        Self { id, response: None, outgoing }
+    /// Until it is given a result, it says that `method` is unknown.
+    pub(crate) fn new(id: RequestId, method: &str, outgoing: WeakUnboundedSender<Outgoing>) -> Self {
+        let response = json!(ErrorResponse { id: Some(&id), error: &RpcError::unknown_method(method) }).to_string();
+        Self { id, response, outgoing }
     }
 
-    pub(crate) fn refuse(mut self, error: &RpcError) {
-        self.response = Some(json!(ErrorResponse { id: Some(&self.id), error }).to_string());
+    /// A result that JSON cannot hold, such as a path that is not UTF-8, leaves the refusal in place.
+    fn set(&mut self, result: impl Serialize) {
+        if let Ok(response) = serde_json::to_string(&Response { id: &self.id, result }) {
+            self.response = response;
+        }
     }
 }
 
 impl Drop for Reply {
     fn drop(&mut self) {
-        let response = self.response.take().unwrap_or_else(|| json!(Response { id: &self.id, result: () }).to_string());
         if let Some(outgoing) = self.outgoing.upgrade() {
-            outgoing.send(Outgoing::Message(response)).ok();
+            outgoing.send(Outgoing::Message(mem::take(&mut self.response))).ok();
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, io, sync::Arc};
 
 use latigo_protocol::{
-    ServerNotification, ThreadId, TurnId,
+    ThreadId, TurnId,
     jsonrpc::{Envelope, RequestId, RpcError},
 };
 use serde::Deserialize;
@@ -149,11 +149,9 @@ impl Routes {
         }
         let thread = thread_id.or(thread.map(|thread| thread.id));
         let ended = turn.filter(|_| method == "turn/completed");
-        let event = match id {
-            Some(id) => decode::question(method, params, Reply::new(id, self.outgoing.clone())),
-            None => decode::notification(method, params),
-        };
-        let is_deleted = matches!(event, Event::Notification(ServerNotification::ThreadDeleted(_)));
+        let is_deleted = method == "thread/deleted";
+        let reply = id.map(|id| Reply::new(id, &method, self.outgoing.clone()));
+        let event = decode::event(method, params, reply);
 
         let events = thread.and_then(|thread| self.nearest_run(thread)).unwrap_or(&self.events);
         events.send(event).ok();

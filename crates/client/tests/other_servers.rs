@@ -122,7 +122,7 @@ async fn a_run_gets_what_its_sub_agents_do_and_ends_only_with_its_own_turn() {
     let (started, completed) = ("thread/started", "turn/completed");
     assert_eq!(names(&mut run).await, [completed, started, started, "a question", completed, completed]);
     assert_eq!(run.finish().await.unwrap().status, TurnStatus::Completed);
-    assert_eq!(server.next().await, json!({ "id": 7, "result": null }));
+    assert_eq!(server.next().await, json!({ "id": 7, "result": { "decision": "decline" } }));
     for expected in ["thread/archived", "thread/closed"] {
         assert_eq!(name(&events.next().await.unwrap()), expected);
     }

@@ -13,7 +13,8 @@ pub trait Method: Serialize + DeserializeOwned {
 
 /// Ties the params of a server request to the result that answers it.
 pub trait ServerMethod {
-    type Response: Serialize;
+    /// Its default declines.
+    type Response: Serialize + Default;
 }
 
 /// Describes a type, and adds what it refers to to the generator's definitions.

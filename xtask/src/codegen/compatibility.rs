@@ -93,6 +93,10 @@ impl<'a> Comparison<'a> {
 
     fn shapes(&mut self, place: &str, sent: &Shape<'a>, received: &Shape<'a>) -> Vec<String> {
         let mut found = Vec::new();
+        if self.sender == Sender::Client && received.kind.is_none() {
+            // The server now takes any value, so it has dropped no field.
+            return found;
+        }
         if !is_within_limits(sent, received) {
             found.push(format!("{place} has {} limits", self.oriented("narrower", "wider").0));
         }
@@ -166,6 +170,7 @@ mod tests {
         let narrow_and_wide = [
             (text.clone(), json!({ "type": ["string", "null"] })),
             (text.clone(), json!(true)),
+            (variant("a"), json!(true)),
             (tag("a"), text.clone()),
             (tag("a"), json!({ "type": "string", "enum": ["a", "b"] })),
             (json!({ "type": "string", "maxLength": 9 }), text.clone()),

@@ -14,7 +14,7 @@ struct Schema(Value);
 impl Schema {
     fn of(world: &World) -> Self {
         world.run(&["app-server", "generate-json-schema", "--out", "json", "--experimental"]).ok();
-        Self(serde_json::from_str(&world.read("json/protocol.schema.json")).unwrap())
+        Self(serde_json::from_str(&world.read("json/app_server_protocol.schemas.json")).unwrap())
     }
 
     /// Why `value` does not fit the definition at `pointer`, if it does not.
@@ -108,7 +108,7 @@ fn the_binary_writes_what_is_checked_in_and_each_file_of_messages_stands_alone()
     Schema::of(&world);
     world.run(&["app-server", "generate-ts", "-o", "deep/ts"]).ok();
     let checked_in = |path: &Path| fs::read_to_string(Path::new(REPOSITORY).join(path)).unwrap();
-    assert!(world.read("json/protocol.schema.json") == checked_in("docs/protocol.schema.json".as_ref()));
+    assert!(world.read("json/app_server_protocol.schemas.json") == checked_in("docs/protocol.schema.json".as_ref()));
     let typescript = Path::new("crates/client/typescript/src/generated");
     for name in ["ClientRequest.ts", "ServerNotification.ts", "types.ts", "index.ts"] {
         assert!(world.read(format!("deep/ts/{name}")) == checked_in(&typescript.join(name)), "{name}");
@@ -140,7 +140,8 @@ fn the_debug_client_prints_both_sides_of_a_turn_as_text() {
 fn the_debug_client_declines_and_fails_when_the_turn_does() {
     let world = world();
     world.model.then(escalated("touch made")).then(refuse(400, "bad", "no such widget"));
-    let (run, _) = debug_turn(&world, &[]);
+    let (run, conversation) = debug_turn(&world, &[]);
+    Schema::of(&world).assert_fits(&conversation);
     assert!(run.stdout.contains(r#""status":"declined""#) && !world.exists("made"));
     assert!(run.code == Some(1) && run.stderr.contains("no such widget"), "{run:?}");
 }

@@ -11,9 +11,6 @@ pub use self::schema::schema;
 /// The definitions that describe whole messages. Each gets a file of its own, as in Codex's output.
 const MESSAGES: [&str; 4] = ["ClientRequest", "ClientNotification", "ServerRequest", "ServerNotification"];
 
-/// The name of the file that holds all of [`schema`].
-pub const SCHEMA_FILE: &str = "protocol.schema.json";
-
 pub struct File {
     pub name: String,
     pub text: String,
@@ -24,7 +21,7 @@ pub fn json_schema_files() -> Vec<File> {
     let whole = schema();
     let file = |name, schema: &Value| File { name, text: format!("{schema:#}\n") };
     let parts = MESSAGES.map(|kind| file(format!("{kind}.json"), &schema::rooted_at(&whole, kind)));
-    parts.into_iter().chain([file(SCHEMA_FILE.into(), &whole)]).collect()
+    parts.into_iter().chain([file("app_server_protocol.schemas.json".into(), &whole)]).collect()
 }
 
 /// Modules that hold types alone. `index.ts` exports them all.
