@@ -5,11 +5,7 @@ mod codegen;
 mod live;
 mod tidy;
 
-use std::{
-    error::Error,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{error::Error, path::Path, process::ExitCode};
 
 use clap::Parser;
 
@@ -17,11 +13,8 @@ type Outcome = Result<(), Box<dyn Error>>;
 
 #[derive(Parser)]
 enum Task {
-    /// Measure how costs grow with the number of threads, the length of a thread, and a command's output
-    Bench {
-        #[arg(default_value = "target/release/latigo")]
-        program: PathBuf,
-    },
+    /// Measure what the harness costs, at two sizes and beside other binaries
+    Bench(bench::Args),
     /// Rewrite the checked-in schema, TypeScript types and table of methods from the protocol's Rust types
     Codegen {
         /// Go ahead although the change breaks clients of the checked-in schema
@@ -36,7 +29,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Bench { program } => bench::run(&program),
+        Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),
