@@ -10,6 +10,7 @@ use std::{
 };
 
 use latigo_core::{Harness, Listener, Thread};
+use latigo_launch::framing;
 use latigo_protocol::{
     ClientInfo, ClientRequest, ServerNotification, ThreadId,
     jsonrpc::{Envelope, RequestId, RpcError},
@@ -21,7 +22,6 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
-    framing,
     lanes::{Lanes, Place},
     methods::{Commands, PendingLogin, Serve, Watches},
     outbox::{Outbox, PAUSE_REQUESTS_ABOVE_BYTES},

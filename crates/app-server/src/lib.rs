@@ -7,7 +7,6 @@
 //! ```
 
 mod connection;
-mod framing;
 mod lanes;
 mod methods;
 mod outbox;

@@ -11,13 +11,14 @@ use std::{
 };
 
 use latigo_core::Harness;
+use latigo_launch::framing::Lines;
 use tokio::{
     runtime::Handle,
     sync::oneshot,
     time::{Instant, timeout_at},
 };
 
-use crate::{connection::Connection, framing::Lines, outbox::Outbox};
+use crate::{connection::Connection, outbox::Outbox};
 
 // Deadlines from the end of input. They keep the promise to be gone within two seconds.
 const ANSWERED_BY: Duration = Duration::from_millis(900);
@@ -34,7 +35,7 @@ pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
     let (runtime, receiver) = (Handle::current(), Arc::downgrade(&connection));
     let input_ended = in_thread("latigo-stdin", move || {
         let mut lines = Lines::new(BufReader::with_capacity(64 << 10, io::stdin()));
-        while let (Ok(Some(line)), Some(connection)) = (lines.next(), receiver.upgrade()) {
+        while let (Ok(Some(line)), Some(connection)) = (lines.read(), receiver.upgrade()) {
             runtime.block_on(connection.receive(line));
         }
     })?;

@@ -14,19 +14,19 @@ use serde::{
 const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_NESTING: usize = 64;
 
-pub(crate) struct Lines<R> {
+pub struct Lines<R> {
     input: R,
     /// Whether the rest of a line that was refused is still to come.
     is_skipping: bool,
 }
 
 impl<R: BufRead> Lines<R> {
-    pub(crate) fn new(input: R) -> Self {
+    pub fn new(input: R) -> Self {
         Self { input, is_skipping: false }
     }
 
     /// Of a line that is too long, only enough is read to tell that it is.
-    pub(crate) fn next(&mut self) -> io::Result<Option<Vec<u8>>> {
+    pub fn read(&mut self) -> io::Result<Option<Vec<u8>>> {
         if self.is_skipping {
             self.input.skip_until(b'\n')?;
         }
@@ -38,7 +38,7 @@ impl<R: BufRead> Lines<R> {
 }
 
 /// A blank line gives `None`. An error comes with the request's id if that much of the line can be read.
-pub(crate) fn parse(line: &[u8]) -> Result<Option<Envelope>, (Option<RequestId>, RpcError)> {
+pub fn parse(line: &[u8]) -> Result<Option<Envelope>, (Option<RequestId>, RpcError)> {
     let read = || {
         if line.len() > MAX_LINE_BYTES {
             return Err(RpcError::invalid_request(format_args!(
