@@ -14,7 +14,7 @@ use std::{path::PathBuf, sync::Arc};
 use latigo_config::Host;
 use latigo_protocol::{
     ApprovalsReviewer, BackgroundTerminal, BackwardsCursors, InitialTurnsPage, ServerNotification, SettingsOverrides,
-    ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadResumeResponse,
+    ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadResumeResponse, ThreadSettings,
     ThreadSettingsUpdatedNotification, ThreadStatus, ThreadStatusChangedNotification, ThreadTurnsListParams, TurnId,
 };
 use latigo_store::{Change, StoreError, ThreadStore};
@@ -132,6 +132,11 @@ impl Thread {
 
     pub fn status(&self) -> ThreadStatus {
         self.0.state.lock().status()
+    }
+
+    /// What the next step will run with.
+    pub fn settings(&self) -> ThreadSettings {
+        self.0.state.lock().chosen.to_wire()
     }
 
     /// Tells `listener` of all that happens from now on, and asks it the questions that are still open.

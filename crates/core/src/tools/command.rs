@@ -80,11 +80,7 @@ pub(super) async fn exec_command(agent: &Agent, call: &ToolCall) -> ToolResult {
     }
     Ok(match waited {
         Ok(waited) => waited.outcome,
-        Err(error) => {
-            let message = format!("The command was not run: {error}");
-            agent.recorder.stream(&call.id, Stream::Output, message.clone());
-            attempt.unstarted(ItemStatus::Failed, message)
-        }
+        Err(error) => attempt.unstarted(ItemStatus::Failed, format!("The command was not run: {error}")),
     })
 }
 
@@ -247,6 +243,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn unstarted(&self, status: ItemStatus, message: String) -> Outcome {
+        self.agent.recorder.stream(&self.item.id, Stream::Output, message.clone());
         let mut item = self.agent.recorder.open_item(&self.item.id);
         if let Some(ThreadItem::CommandExecution(command)) = &mut item {
             command.status = status;

@@ -15,7 +15,7 @@ use latigo_sandbox::Confinement;
 use latigo_tools::{
     rules::RuleDecision,
     shell::Script,
-    terminal::{Reading, Terminal},
+    terminal::{Denial, Reading, Terminal},
 };
 use serde::Deserialize;
 use tokio::time::timeout;
@@ -33,28 +33,6 @@ use crate::{
 pub(super) const DEFAULT_OUTPUT_TOKENS: usize = 10_000;
 const CTRL_C: &str = "\u{3}";
 const CTRL_D: &str = "\u{4}";
-
-/// What programs say when they run into the sandbox, in lower case.
-const FILE_DENIALS: [&str; 7] = [
-    "read-only file system",
-    "permission denied",
-    "operation not permitted",
-    "device or resource busy",
-    "erofs",
-    "eacces",
-    "eperm",
-];
-const NETWORK_DENIALS: [&str; 9] = [
-    "network is unreachable",
-    "could not resolve",
-    "name resolution",
-    "name or service not known",
-    "failed to lookup address",
-    "connection refused",
-    "couldn't connect",
-    "eai_again",
-    "enetunreach",
-];
 
 pub(super) struct Wait<'a> {
     pub(super) agent: &'a Agent,
@@ -89,7 +67,9 @@ impl Wait<'_> {
         let reading = command.terminal.read(max_tokens.map_or(DEFAULT_OUTPUT_TOKENS, |tokens| tokens as usize));
         let mut text = result_text(&reading, session, began.elapsed());
         let looks_denied = !was_interrupted
-            && command.confinement.as_ref().is_some_and(|confinement| looks_denied(&reading, confinement));
+            && command.confinement.as_ref().is_some_and(|confinement| {
+                Denial::shown_by(&reading.text, reading.exit_code, confinement.has_network()).is_some()
+            });
         if looks_denied {
             text += &agent.denial_advice();
         }
@@ -146,16 +126,6 @@ fn ended(recorder: &Recorder, id: &ItemId, exit_code: Option<i32>, started: Inst
 pub(crate) fn background_items(recorder: &Recorder, is_due: impl Fn(&Terminal) -> bool) -> Vec<ThreadItem> {
     let due = recorder.thread.0.session.terminals().into_iter().filter(|command| is_due(&command.terminal));
     due.filter_map(|command| closed_item(recorder, &command)).collect()
-}
-
-fn looks_denied(reading: &Reading, confinement: &Confinement) -> bool {
-    // A pipeline hides the failure of all but its last command, so the surest sign counts even after success.
-    if reading.exit_code.unwrap_or(0) == 0 {
-        return reading.text.contains(": Read-only file system");
-    }
-    let (output, network) =
-        (reading.text.to_lowercase(), if confinement.has_network() { &[][..] } else { &NETWORK_DENIALS });
-    FILE_DENIALS.iter().chain(network).any(|sign| output.contains(sign))
 }
 
 impl Agent {

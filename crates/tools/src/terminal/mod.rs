@@ -1,6 +1,7 @@
 //! A running command and its output. Output is capped as it is read, so no amount of it costs much memory.
 
 mod clip;
+mod denial;
 mod live;
 mod spill;
 
@@ -13,6 +14,7 @@ use tokio::{sync::watch, time::sleep};
 use self::{clip::Clip, live::Live, spill::Spill};
 pub use self::{
     clip::{clipped, finished_length},
+    denial::Denial,
     live::Sink,
     spill::SpillFolder,
 };
