@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 8] = [
     &["tools"],
     &["core"],
     &["launch"],
-    &["app-server", "exec", "mcp-server"],
+    &["app-server", "exec", "mcp-server", "acp"],
     &["latigo", "testkit"],
     &["xtask", "examples"],
 ];

@@ -12,7 +12,7 @@ use latigo_core::{
 };
 use latigo_exec::{Progress, follow};
 use latigo_launch::{ConfigFlags, printable};
-use latigo_protocol::{ApprovalPolicy, SandboxMode, SessionSource, ThreadChoices, TurnStatus};
+use latigo_protocol::{ApprovalPolicy, SandboxMode, SessionSource, ThreadChoices};
 
 use crate::Outcome;
 
@@ -75,12 +75,13 @@ impl Args {
         println!("Sandbox level: {}\nTask: {TASK}\n", Level::detect()?);
 
         let thread = harness.start_thread(options.clone()).await?;
-        let mut progress = Progress::start(&thread.describe().await?, ColorChoice::Auto)?;
-        let (turn, signalled) =
-            follow(thread.run(TASK).await?, latigo_launch::stop_signal()?, |event| progress.show(event)).await?;
-        if turn.status != TurnStatus::Completed {
-            return Ok(signalled.unwrap_or(ExitCode::FAILURE));
-        }
+        let (mut progress, stop_signal) = (Progress::start(&thread, ColorChoice::Auto)?, latigo_launch::stop_signal()?);
+        let followed = follow(thread.run(TASK).await?, stop_signal, |event| progress.show(event)).await;
+        progress.finish(followed.is_ok())?;
+        let turn = match followed {
+            Ok(turn) => turn,
+            Err(error) => return Ok(error.report()),
+        };
         println!("\n{}", printable(turn.answer().unwrap_or_default()));
 
         // The agent's word is not taken for it.

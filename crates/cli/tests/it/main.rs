@@ -1,6 +1,7 @@
 //! The `latigo` binary as its users meet it: real processes, a real sandbox and a real database.
 
 mod account;
+mod acp;
 mod approvals;
 mod client_methods;
 mod client_tools;
@@ -9,10 +10,12 @@ mod config;
 mod control;
 mod crashes;
 mod doors;
+mod exec;
 mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod machine;
+mod mcp_server;
 mod model_faults;
 mod planning;
 mod protocol;
