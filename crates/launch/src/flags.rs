@@ -6,7 +6,8 @@ use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use latigo_core::{Host, ThreadOptions, config::Overrides, protocol::SandboxMode};
+use latigo_core::{Host, ThreadOptions, config::Overrides};
+use latigo_protocol::{CollaborationMode, ModeKind, ModeSettings, SandboxMode, SettingsOverrides};
 
 #[derive(Debug, Default, Args)]
 pub struct ConfigFlags {
@@ -70,4 +71,10 @@ impl SandboxFlags {
         let folders = self.add_dir.iter().map(|folder| host.expand(folder, &host.cwd));
         options.extra_roots.extend(folders);
     }
+}
+
+/// The change that takes a thread into plan mode or out of it, and leaves all else alone.
+pub fn switch_to(mode: ModeKind) -> SettingsOverrides {
+    let settings = ModeSettings { model: String::new(), reasoning_effort: None, developer_instructions: None };
+    SettingsOverrides { collaboration_mode: Some(CollaborationMode { mode, settings }), ..SettingsOverrides::default() }
 }

@@ -1,8 +1,12 @@
 //! What the core leaves to a program and all of Latigo's binaries share: the runtime, the environment, logging,
-//! signals and common flags.
+//! signals, common flags, JSON-RPC on stdio, and a turn's events in words.
 
+mod activity;
 mod flags;
+pub mod framing;
+mod inquiry;
 mod patch_program;
+pub mod stdio;
 mod text;
 
 use std::{env, fmt::Display, io, path::PathBuf, process::ExitCode};
@@ -14,7 +18,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 pub use self::{
-    flags::{ConfigFlags, SandboxFlags},
+    activity::{Activity, change_title, retry_in, script_of, warning_in},
+    flags::{ConfigFlags, SandboxFlags, switch_to},
+    inquiry::{Approval, Inquiry, OpenWork, fill_in},
     text::printable,
 };
 
