@@ -1,13 +1,11 @@
 //! The command line of `exec`.
 
-use std::path::PathBuf;
+use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::{ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
 use latigo_core::{Host, ThreadOptions, config::PRESETS};
 use latigo_launch::{ConfigFlags, SandboxFlags};
-use latigo_protocol::{SessionSource, ThreadId};
-
-use crate::ExecError;
+use latigo_protocol::SessionSource;
 
 /// Run one task to its end, for scripts and CI
 ///
@@ -26,21 +24,32 @@ pub struct Args {
 #[derive(Debug, Subcommand)]
 enum Action {
     /// Go on with an earlier thread, which keeps its folder, model and sandbox unless flags change them
-    Resume {
-        /// The thread's id
-        #[arg(required_unless_present = "last")]
-        thread: Option<String>,
-        /// The task. Without it, or with `-`, it is read from stdin
-        prompt: Option<String>,
-        /// Take the thread that was last active in this folder
-        #[arg(long)]
-        last: bool,
-        /// With --last, look in every folder
-        #[arg(long, requires = "last")]
-        all: bool,
-        #[command(flatten)]
-        flags: Flags,
-    },
+    Resume(Sequel),
+    /// As resume, in a copy of the thread. The earlier one stays as it is
+    Fork(Sequel),
+}
+
+#[derive(Debug, clap::Args)]
+struct Sequel {
+    #[command(flatten)]
+    earlier: Earlier,
+    /// The task. Without it, or with `-`, it is read from stdin
+    prompt: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Earlier {
+    /// The thread's id
+    #[arg(required_unless_present = "last")]
+    pub(crate) thread: Option<String>,
+    /// Take the thread that was last active in this folder
+    #[arg(long)]
+    pub(crate) last: bool,
+    /// With --last, look in every folder
+    #[arg(long, requires = "last")]
+    pub(crate) all: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -61,7 +70,7 @@ struct Flags {
     /// Attach an image to the task
     #[arg(short, long, value_name = "FILE")]
     image: Vec<PathBuf>,
-    /// Ask the model for an answer in this JSON Schema
+    /// Succeed only with an answer that fits this JSON Schema
     #[arg(long, value_name = "FILE")]
     output_schema: Option<PathBuf>,
     /// Also write the answer to this file
@@ -91,7 +100,8 @@ fn local_providers() -> PossibleValuesParser {
 /// What a command line comes to.
 #[derive(Default)]
 pub(crate) struct Job {
-    pub(crate) target: Target,
+    pub(crate) earlier: Option<Earlier>,
+    pub(crate) forks: bool,
     pub(crate) options: ThreadOptions,
     pub(crate) prompt: Option<String>,
     pub(crate) images: Vec<PathBuf>,
@@ -103,35 +113,29 @@ pub(crate) struct Job {
     pub(crate) skip_git_repo_check: bool,
 }
 
-#[derive(Default)]
-pub(crate) enum Target {
-    #[default]
-    New,
-    Thread(ThreadId),
-    Last {
-        in_any_folder: bool,
-    },
-}
-
 impl Args {
-    pub(crate) fn into_job(self, host: &mut Host) -> Result<Job, ExecError> {
+    pub async fn run(self, mut host: Host) -> io::Result<ExitCode> {
         let mut job = Job { prompt: self.prompt, ..Job::default() };
         (job.options.source, job.options.originator) = (SessionSource::Exec, Some("latigo-exec".into()));
-        self.flags.apply(&mut job, host);
-        if let Some(Action::Resume { thread, prompt, last, all, flags }) = self.action {
-            flags.apply(&mut job, host);
-            (job.target, job.prompt) = match (last, thread, prompt) {
-                (true, Some(_), Some(_)) => return Err(ExecError::Usage("give --last or a thread's id, not both")),
-                // With --last, the first word is not an id but the task.
-                (true, prompt, _) => (Target::Last { in_any_folder: all }, prompt.or(job.prompt)),
-                (false, id, prompt) => (Target::Thread(id.unwrap_or_default().parse()?), prompt.or(job.prompt)),
-            };
+        self.flags.apply(&mut job, &mut host);
+        job.forks = matches!(self.action, Some(Action::Fork(_)));
+        if let Some(Action::Resume(sequel) | Action::Fork(sequel)) = self.action {
+            sequel.apply(&mut job, &mut host);
         }
         // They are asked for on this very run, so they also change a thread that is resumed.
         let mut asked = host.overrides.clone();
         asked.extend(std::mem::take(&mut job.options.choices.config).into());
         job.options.choices.config = asked.into_map();
-        Ok(job)
+        job.run(host).await
+    }
+}
+
+impl Sequel {
+    fn apply(mut self, job: &mut Job, host: &mut Host) {
+        self.flags.apply(job, host);
+        // With --last, a word on its own is not an id but the task.
+        let prompt = self.prompt.or_else(|| self.earlier.thread.take_if(|_| self.earlier.last));
+        (job.prompt, job.earlier) = (prompt.or(job.prompt.take()), Some(self.earlier));
     }
 }
 
@@ -144,7 +148,7 @@ impl Flags {
         job.options.ephemeral |= self.ephemeral;
         job.images.extend(self.image.iter().map(|image| host.cwd.join(image)));
         job.output_schema = self.output_schema.or(job.output_schema.take());
-        job.answer_file = self.output_last_message.or(job.answer_file.take());
+        job.answer_file = self.output_last_message.map(|file| host.cwd.join(file)).or(job.answer_file.take());
         job.oss |= self.oss || self.local_provider.is_some();
         job.options.choices.model_provider = self.local_provider.or(job.options.choices.model_provider.take());
         job.json |= self.json;

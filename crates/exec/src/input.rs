@@ -2,14 +2,12 @@
 
 use std::{
     io::{self, BufRead, IsTerminal, Read},
-    path::Path,
     thread,
     time::Duration,
 };
 
-use latigo_core::{Prompt, config::read_text};
+use latigo_core::Prompt;
 use latigo_protocol::UserInput;
-use serde_json::Value;
 use tokio::sync::oneshot;
 
 use crate::{ExecError, args::Job};
@@ -18,9 +16,9 @@ const MAX_STDIN_BYTES: u64 = 64 << 20;
 /// CI runners and process libraries often leave stdin open with nothing to say.
 const SILENT_PIPE: Duration = Duration::from_secs(3);
 
-pub(crate) async fn prompt(job: &mut Job) -> Result<Prompt, ExecError> {
+pub(crate) async fn prompt(job: &Job) -> Result<Prompt, ExecError> {
     let is_terminal = io::stdin().is_terminal();
-    let text = match job.prompt.take() {
+    let text = match job.prompt.clone() {
         None if is_terminal => return Err(ExecError::Usage("give the task as an argument, or pipe it in")),
         None => read_stdin(None).await?,
         Some(dash) if dash == "-" => read_stdin(None).await?,
@@ -33,9 +31,9 @@ pub(crate) async fn prompt(job: &mut Job) -> Result<Prompt, ExecError> {
     if text.trim().is_empty() && job.images.is_empty() {
         return Err(ExecError::Usage("the task is empty"));
     }
-    let images = job.images.drain(..).map(|path| UserInput::LocalImage { path });
+    let images = job.images.iter().cloned().map(|path| UserInput::LocalImage { path });
     let input = [UserInput::text(text)].into_iter().chain(images).collect();
-    Ok(Prompt { input, output_schema: job.output_schema.as_deref().map(read_schema).transpose()?, ..Prompt::default() })
+    Ok(Prompt { input, ..Prompt::default() })
 }
 
 /// With `patience`, a pipe that has said nothing by then counts as empty.
@@ -56,10 +54,4 @@ async fn read_stdin(patience: Option<Duration>) -> Result<String, ExecError> {
         return Err(ExecError::Usage("stdin may hold at most 64 MiB"));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
-}
-
-fn read_schema(path: &Path) -> Result<Value, ExecError> {
-    let bad = |problem: String| ExecError::Schema { path: path.into(), problem };
-    let file = read_text(path)?.ok_or_else(|| bad("there is no such file".into()))?;
-    Ok(Value::Object(serde_json::from_str(&file.text).map_err(|error| bad(error.to_string()))?))
 }

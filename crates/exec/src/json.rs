@@ -1,20 +1,30 @@
 //! The events of `exec --json`, which are simpler than the protocol's and named in snake case.
+//!
+//! A reader sees one turn, however many the run takes, and one closing event, however it ends.
 
 use std::{
     collections::HashMap,
     io::{self, Write},
 };
 
+use latigo_core::Thread;
+use latigo_launch::{Activity, retry_in, warning_in};
 use latigo_protocol::{
-    ChangeKind, ItemId, ItemStatus, PlanStep, PlanStepStatus, ServerNotification, ThreadId, ThreadItem, TokenUsage,
-    Turn, TurnStatus, jsonrpc::write_line,
+    ChangeKind, ItemId, ItemStatus, PlanStep, PlanStepStatus, ServerNotification, ThreadId, ThreadItem, ThreadSettings,
+    TokenUsage, jsonrpc::write_line,
 };
+use serde::Serialize;
 use serde_json::{Value, json};
 
-#[derive(Default)]
+use crate::{ExecError, refusal};
+
 pub(crate) struct JsonEvents {
-    ids: HashMap<ItemId, String>,
-    /// The plan is one item that is updated, and completes with the turn.
+    thread: ThreadId,
+    settings: ThreadSettings,
+    items_shown: usize,
+    /// The ids of the items that have started and not completed.
+    open: HashMap<ItemId, String>,
+    /// The plan is one item that is updated, and completes with the run.
     plan: Option<Value>,
     usage: TokenUsage,
 }
@@ -25,50 +35,83 @@ fn emit(event: Value) -> io::Result<()> {
     io::stdout().write_all(&line)
 }
 
+/// The closing events of a run that failed, whether or not it got as far as a thread.
+pub(crate) fn fail(error: &ExecError) -> io::Result<()> {
+    emit(json!({ "type": "error", "message": error.to_string() }))?;
+    emit(json!({ "type": "turn.failed", "error": { "message": error.to_string() } }))
+}
+
+/// The closing event of a run that succeeded.
+pub(crate) fn complete(usage: TokenUsage) -> io::Result<()> {
+    let usage = json!({
+        "input_tokens": usage.input_tokens,
+        "cached_input_tokens": usage.cached_input_tokens,
+        "cache_write_input_tokens": usage.cache_write_input_tokens,
+        "output_tokens": usage.output_tokens,
+        "reasoning_output_tokens": usage.reasoning_output_tokens,
+    });
+    emit(json!({ "type": "turn.completed", "usage": usage }))
+}
+
 impl JsonEvents {
-    pub(crate) fn start(thread: ThreadId) -> io::Result<Self> {
-        emit(json!({ "type": "thread.started", "thread_id": thread })).map(|()| Self::default())
+    pub(crate) fn start(thread: &Thread) -> io::Result<Self> {
+        let (thread, settings) = (thread.id(), thread.settings());
+        emit(json!({ "type": "thread.started", "thread_id": thread }))?;
+        emit(json!({ "type": "turn.started" }))?;
+        Ok(Self { thread, settings, items_shown: 0, open: HashMap::new(), plan: None, usage: TokenUsage::default() })
     }
 
     pub(crate) fn show(&mut self, notification: &ServerNotification) -> io::Result<()> {
+        let own = self.thread;
         match notification {
-            ServerNotification::TurnStarted(_) => emit(json!({ "type": "turn.started" })),
-            ServerNotification::ItemStarted(started) if takes_time(&started.item) => {
-                self.item("item.started", &started.item)
-            }
-            ServerNotification::ItemCompleted(completed) => self.item("item.completed", &completed.item),
-            ServerNotification::TurnPlanUpdated(updated) => self.update_plan(&updated.plan),
+            ServerNotification::ItemStarted(started) if started.thread_id == own => self.started(&started.item),
+            ServerNotification::ItemCompleted(completed) => self.completed(completed.thread_id, &completed.item),
+            ServerNotification::TurnPlanUpdated(updated) if updated.thread_id == own => self.update_plan(&updated.plan),
             ServerNotification::TokenUsageUpdated(updated) => {
                 self.usage += updated.token_usage.last;
                 Ok(())
             }
-            ServerNotification::Warning(warning) => {
-                let item = json!({ "id": self.id(&ItemId::generate()), "type": "error", "message": warning.message });
-                emit(json!({ "type": "item.completed", "item": item }))
-            }
-            ServerNotification::Error(failed) => {
-                let retry = failed
-                    .error
-                    .additional_details
-                    .iter()
-                    .filter(|_| failed.will_retry)
-                    .map(|details| format!(" ({details})"));
-                emit(json!({ "type": "error", "message": failed.error.message.clone() + &retry.collect::<String>() }))
-            }
-            ServerNotification::TurnCompleted(completed) => self.end(&completed.turn),
-            _ => Ok(()),
+            _ => match (warning_in(notification), retry_in(notification)) {
+                (Some(warning), _) => self.warn(&warning),
+                (_, Some(retry)) => emit(json!({ "type": "error", "message": retry })),
+                _ => Ok(()),
+            },
         }
     }
 
-    fn id(&mut self, item: &ItemId) -> String {
-        let next = format!("item_{}", self.ids.len());
-        self.ids.entry(item.clone()).or_insert(next).clone()
+    pub(crate) fn warn(&mut self, message: &str) -> io::Result<()> {
+        emit_item("item.completed", self.next_id(), json!({ "type": "error", "message": message }))
     }
 
-    fn item(&mut self, event: &str, item: &ThreadItem) -> io::Result<()> {
-        let Some(Value::Object(mut fields)) = fields(item) else { return Ok(()) };
-        fields.shift_insert(0, "id".into(), self.id(item.id()).into());
-        emit(json!({ "type": event, "item": fields }))
+    /// Completes what is open, and gives what the run has cost.
+    pub(crate) fn finish(self) -> io::Result<TokenUsage> {
+        self.plan.map_or(Ok(()), |plan| emit(json!({ "type": "item.completed", "item": plan }))).map(|()| self.usage)
+    }
+
+    fn next_id(&mut self) -> String {
+        self.items_shown += 1;
+        format!("item_{}", self.items_shown - 1)
+    }
+
+    fn started(&mut self, item: &ThreadItem) -> io::Result<()> {
+        let Some(fields) = self.work(item) else { return Ok(()) };
+        let id = self.next_id();
+        self.open.insert(item.id().clone(), id.clone());
+        emit_item("item.started", id, fields)
+    }
+
+    /// A sub-agent's work is shown, but not what it says: readers take the last message for the answer.
+    fn completed(&mut self, thread: ThreadId, item: &ThreadItem) -> io::Result<()> {
+        let is_own = thread == self.thread;
+        let Some(mut fields) = self.work(item).or_else(|| talk(item).filter(|_| is_own)) else { return Ok(()) };
+        let id = if is_own {
+            self.open.remove(item.id())
+        } else {
+            fields["thread_id"] = json!(thread);
+            None
+        };
+        emit_item("item.completed", id.unwrap_or_else(|| self.next_id()), fields)?;
+        refusal::explain(item, &self.settings).map_or(Ok(()), |why| self.warn(&why))
     }
 
     fn update_plan(&mut self, steps: &[PlanStep]) -> io::Result<()> {
@@ -76,65 +119,85 @@ impl JsonEvents {
             .iter()
             .map(|step| json!({ "text": step.step, "completed": step.status == PlanStepStatus::Completed }))
             .collect();
-        let item = json!({ "id": self.id(&"the plan".into()), "type": "todo_list", "items": items });
-        let event = if self.plan.replace(item.clone()).is_some() { "item.updated" } else { "item.started" };
+        let (event, id) = match self.plan.take() {
+            Some(mut earlier) => ("item.updated", earlier["id"].take()),
+            None => ("item.started", self.next_id().into()),
+        };
+        let item = self.plan.insert(json!({ "id": id, "type": "todo_list", "items": items }));
         emit(json!({ "type": event, "item": item }))
     }
 
-    fn end(&mut self, turn: &Turn) -> io::Result<()> {
-        if let Some(plan) = self.plan.take() {
-            emit(json!({ "type": "item.completed", "item": plan }))?;
-        }
-        if turn.status != TurnStatus::Completed {
-            let message = turn.error.as_ref().map_or("the turn was interrupted", |error| &error.message);
-            return emit(json!({ "type": "turn.failed", "error": { "message": message } }));
-        }
-        let usage = json!({
-            "input_tokens": self.usage.input_tokens,
-            "cached_input_tokens": self.usage.cached_input_tokens,
-            "cache_write_input_tokens": self.usage.cache_write_input_tokens,
-            "output_tokens": self.usage.output_tokens,
-            "reasoning_output_tokens": self.usage.reasoning_output_tokens,
+    fn work(&self, item: &ThreadItem) -> Option<Value> {
+        let activity = Activity::of(item, &self.settings.cwd)?;
+        let status = activity.status.map(|status| match status {
+            ItemStatus::InProgress => "in_progress",
+            ItemStatus::Completed => "completed",
+            ItemStatus::Failed | ItemStatus::Declined => "failed",
         });
-        emit(json!({ "type": "turn.completed", "usage": usage }))
+        let kind = |kind: &ChangeKind| match kind {
+            ChangeKind::Add => "add",
+            ChangeKind::Delete => "delete",
+            ChangeKind::Update { .. } => "update",
+        };
+        Some(match item {
+            ThreadItem::CommandExecution(command) => json!({
+                "type": "command_execution",
+                "command": command.command,
+                "aggregated_output": activity.output,
+                "exit_code": command.exit_code,
+                "status": status,
+            }),
+            ThreadItem::FileChange { changes, .. } => {
+                let changes: Value = changes
+                    .iter()
+                    .map(|change| json!({ "path": change.path.to_string_lossy(), "kind": kind(&change.kind) }))
+                    .collect();
+                json!({ "type": "file_change", "changes": changes, "status": status })
+            }
+            ThreadItem::WebSearch { query, .. } => json!({ "type": "web_search", "query": query }),
+            ThreadItem::McpToolCall(call) => json!({
+                "type": "mcp_tool_call",
+                "server": call.server,
+                "tool": call.tool,
+                "arguments": call.arguments,
+                "result": call.result.as_ref().map(|result| {
+                    json!({ "content": result.content, "structured_content": result.structured_content })
+                }),
+                "error": call.error,
+                "status": status,
+            }),
+            ThreadItem::CollabAgentToolCall(call) => json!({
+                "type": "collab_tool_call",
+                "tool": snake_case(call.tool),
+                "sender_thread_id": call.sender_thread_id,
+                "receiver_thread_ids": call.receiver_thread_ids,
+                "prompt": call.prompt,
+                "agents_states": call.agents_states,
+                "status": status,
+            }),
+            _ => return None,
+        })
     }
 }
 
-fn takes_time(item: &ThreadItem) -> bool {
-    matches!(item, ThreadItem::CommandExecution(_) | ThreadItem::FileChange { .. } | ThreadItem::WebSearch { .. })
+fn talk(item: &ThreadItem) -> Option<Value> {
+    match item {
+        ThreadItem::AgentMessage { text, .. } | ThreadItem::Plan { text, .. } => {
+            Some(json!({ "type": "agent_message", "text": text }))
+        }
+        ThreadItem::Reasoning { summary, .. } if !summary.is_empty() => {
+            Some(json!({ "type": "reasoning", "text": summary.join("\n") }))
+        }
+        _ => None,
+    }
 }
 
-fn fields(item: &ThreadItem) -> Option<Value> {
-    let status = |status: &ItemStatus| match status {
-        ItemStatus::InProgress => "in_progress",
-        ItemStatus::Completed => "completed",
-        ItemStatus::Failed | ItemStatus::Declined => "failed",
-    };
-    let kind = |kind: &ChangeKind| match kind {
-        ChangeKind::Add => "add",
-        ChangeKind::Delete => "delete",
-        ChangeKind::Update { .. } => "update",
-    };
-    Some(match item {
-        ThreadItem::AgentMessage { text, .. } => json!({ "type": "agent_message", "text": text }),
-        ThreadItem::Reasoning { summary, .. } if !summary.is_empty() => {
-            json!({ "type": "reasoning", "text": summary.join("\n") })
-        }
-        ThreadItem::CommandExecution(command) => json!({
-            "type": "command_execution",
-            "command": command.command,
-            "aggregated_output": command.aggregated_output.as_deref().unwrap_or_default(),
-            "exit_code": command.exit_code,
-            "status": status(&command.status),
-        }),
-        ThreadItem::FileChange { changes, status: state, .. } => {
-            let changes: Value = changes
-                .iter()
-                .map(|change| json!({ "path": change.path.to_string_lossy(), "kind": kind(&change.kind) }))
-                .collect();
-            json!({ "type": "file_change", "changes": changes, "status": status(state) })
-        }
-        ThreadItem::WebSearch { query, .. } => json!({ "type": "web_search", "query": query }),
-        _ => return None,
-    })
+fn emit_item(event: &str, id: String, mut fields: Value) -> io::Result<()> {
+    fields.as_object_mut().map(|fields| fields.shift_insert(0, "id".into(), id.into()));
+    emit(json!({ "type": event, "item": fields }))
+}
+
+fn snake_case(name: impl Serialize) -> String {
+    let spell = |c: char| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]);
+    json!(name).as_str().unwrap_or_default().chars().flat_map(spell).collect()
 }

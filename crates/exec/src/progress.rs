@@ -1,18 +1,18 @@
-//! A turn as a person follows it, on stderr.
+//! A run as a person follows it, on stderr.
 
-use std::{
-    io::{self, Stderr, Write},
-    path::{Path, PathBuf},
-};
+use std::{io, sync::Arc};
 
-use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use clap::ColorChoice;
-use latigo_launch::printable;
+use latigo_core::Thread;
+use latigo_launch::{Activity, change_title, retry_in, warning_in};
 use latigo_protocol::{
-    ChangeKind, CommandExecution, FileUpdateChange, ItemId, ItemStatus, PlanStepStatus, ServerNotification, ThreadItem,
-    ThreadOpenResponse, Turn, TurnStatus,
+    ChangeKind, FileUpdateChange, ItemId, ItemStatus, PlanStep, PlanStepStatus, ServerNotification, ThreadId,
+    ThreadItem, ThreadSettings, TurnStatus,
 };
+use parking_lot::Mutex;
+
+use crate::{refusal, screen::Screen};
 
 const PLAIN: Style = Style::new();
 const DIM: Style = Style::new().dimmed();
@@ -21,159 +21,167 @@ const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 
-/// How many lines are shown from each end of a command's output.
+/// How many lines are shown from each end of a tool's output.
 const OUTPUT_LINES: usize = 10;
 const DIFF_LINES: usize = 100;
+const THINKING: &str = "Thinking";
 
 pub struct Progress {
-    out: AutoStream<Stderr>,
-    cwd: PathBuf,
+    screen: Arc<Mutex<Screen>>,
+    thread: ThreadId,
+    settings: ThreadSettings,
     /// The agent's last message. It is a remark if more follows, and otherwise the answer, which is not shown here.
     unsaid: Option<String>,
-    /// The command whose line was shown last. The result of any other has to name its command again.
-    last_command: Option<ItemId>,
-    tokens: u64,
+    /// The item whose title was shown last. The result of any other has to name its item again.
+    last_title: Option<ItemId>,
 }
 
 impl Progress {
-    pub fn start(opened: &ThreadOpenResponse, color: ColorChoice) -> io::Result<Self> {
-        let color = match color {
-            ColorChoice::Auto => anstream::ColorChoice::Auto,
-            ColorChoice::Always => anstream::ColorChoice::Always,
-            ColorChoice::Never => anstream::ColorChoice::Never,
-        };
-        let mut progress = Self {
-            out: AutoStream::new(io::stderr(), color),
-            cwd: opened.cwd.clone(),
-            unsaid: None,
-            last_command: None,
-            tokens: 0,
-        };
-        let ThreadOpenResponse { model, model_provider, sandbox, cwd, thread, .. } = opened;
-        progress.print(
-            DIM,
-            "",
-            &format!("{model} ({model_provider}), {sandbox}, in {}\nthread {}", cwd.display(), thread.id),
-        )?;
-        Ok(progress)
+    pub fn start(thread: &Thread, color: ColorChoice) -> io::Result<Self> {
+        let (thread, settings) = (thread.id(), thread.settings());
+        let ThreadSettings { model, model_provider, sandbox_policy, cwd, .. } = &settings;
+        let header = format!("{model} ({model_provider}), {sandbox_policy}, in {}\nthread {thread}", cwd.display());
+        let progress = Self { screen: Screen::open(color), thread, settings, unsaid: None, last_title: None };
+        progress.screen.lock().set_doing(THINKING);
+        progress.print(DIM, "", &header).map(|()| progress)
     }
 
     pub fn show(&mut self, notification: &ServerNotification) -> io::Result<()> {
+        let own = self.thread;
         match notification {
-            ServerNotification::ItemStarted(started) => {
-                self.say_remark()?;
-                if let ThreadItem::CommandExecution(command) = &started.item {
-                    self.command_line(command)
-                } else {
-                    Ok(())
-                }
-            }
-            ServerNotification::ItemCompleted(completed) => self.item(&completed.item),
-            ServerNotification::TurnPlanUpdated(updated) => {
-                self.say_remark()?;
-                self.heading(BOLD, "Plan")?;
-                updated.plan.iter().try_for_each(|step| match step.status {
-                    PlanStepStatus::Completed => self.print(DIM, "  [x] ", &step.step),
-                    PlanStepStatus::InProgress => self.print(PLAIN, "  [>] ", &step.step),
-                    PlanStepStatus::Pending => self.print(PLAIN, "  [ ] ", &step.step),
-                })
-            }
-            ServerNotification::TokenUsageUpdated(updated) => {
-                self.tokens += updated.token_usage.last.total_tokens;
+            ServerNotification::ItemStarted(started) => self.started(started.thread_id, &started.item),
+            ServerNotification::ItemCompleted(completed) => self.completed(completed.thread_id, &completed.item),
+            ServerNotification::TurnPlanUpdated(updated) if updated.thread_id == own => self.plan(&updated.plan),
+            ServerNotification::CommandOutputDelta(output) => {
+                self.screen.lock().set_doing(&output.delta);
                 Ok(())
             }
-            ServerNotification::Warning(warning) => self.print(YELLOW, "warning: ", &warning.message),
-            ServerNotification::Error(failed) if failed.will_retry => {
-                self.print(DIM, "", failed.error.additional_details.as_deref().unwrap_or("Trying again."))
+            ServerNotification::TokenUsageUpdated(updated) => {
+                self.screen.lock().tokens += updated.token_usage.last.total_tokens;
+                Ok(())
             }
-            ServerNotification::TurnCompleted(completed) => self.end(&completed.turn),
+            ServerNotification::TurnCompleted(completed) if completed.thread_id == own => {
+                let has_answer = completed.turn.status == TurnStatus::Completed && completed.turn.answer().is_some();
+                self.unsaid.take_if(|_| has_answer);
+                self.say_remark()
+            }
+            _ => match (warning_in(notification), retry_in(notification)) {
+                (Some(warning), _) => self.warn(&warning),
+                (_, Some(retry)) => self.print(DIM, "", &retry),
+                _ => Ok(()),
+            },
+        }
+    }
+
+    pub(crate) fn warn(&mut self, message: &str) -> io::Result<()> {
+        self.print(YELLOW, "warning: ", message)
+    }
+
+    /// Clears the status line. Why a run did not go well is for the caller to say.
+    pub fn finish(mut self, went_well: bool) -> io::Result<()> {
+        if !went_well {
+            return self.print(PLAIN, "", "");
+        }
+        let (elapsed, tokens) = {
+            let screen = self.screen.lock();
+            (screen.elapsed().as_secs_f64(), screen.tokens)
+        };
+        let cost = if tokens == 0 { String::new() } else { format!(", {tokens} tokens") };
+        self.heading(DIM, &format!("Done in {elapsed:.1} s{cost}"))
+    }
+
+    fn started(&mut self, thread: ThreadId, item: &ThreadItem) -> io::Result<()> {
+        if thread == self.thread {
+            self.say_remark()?;
+        }
+        let Some(activity) = Activity::of(item, &self.settings.cwd) else { return Ok(()) };
+        self.screen.lock().set_doing(&activity.title);
+        // A patch is titled file by file, and a web search does not know its query yet.
+        if matches!(item, ThreadItem::FileChange { .. } | ThreadItem::WebSearch { .. }) {
+            return Ok(());
+        }
+        self.title(thread, item, &activity.title)
+    }
+
+    fn completed(&mut self, thread: ThreadId, item: &ThreadItem) -> io::Result<()> {
+        let is_own = thread == self.thread;
+        self.screen.lock().set_doing(THINKING);
+        match (item, Activity::of(item, &self.settings.cwd)) {
+            (ThreadItem::AgentMessage { text, .. }, _) if is_own => {
+                self.say_remark().map(|()| self.unsaid = Some(text.clone()))?
+            }
+            (ThreadItem::Plan { text, .. }, _) if is_own => self.heading(PLAIN, text)?,
+            (ThreadItem::Reasoning { summary, .. }, _) if is_own => {
+                summary.iter().try_for_each(|part| self.heading(DIM, part))?
+            }
+            (ThreadItem::FileChange { changes, status, .. }, _) => {
+                changes.iter().try_for_each(|change| self.change(thread, item, change, *status))?
+            }
+            (_, Some(activity)) => self.result(thread, item, &activity)?,
+            (_, None) => {}
+        }
+        refusal::explain(item, &self.settings).map_or(Ok(()), |why| self.print(YELLOW, "  ", &why))
+    }
+
+    fn result(&mut self, thread: ThreadId, item: &ThreadItem, activity: &Activity) -> io::Result<()> {
+        if self.last_title.as_ref() != Some(item.id()) {
+            self.title(thread, item, &activity.title)?;
+        }
+        self.excerpt(&activity.output, OUTPUT_LINES, |_| DIM)?;
+        let exit_code = if let ThreadItem::CommandExecution(command) = item { Some(command.exit_code) } else { None };
+        match (activity.status, exit_code) {
+            (Some(ItemStatus::Completed), Some(None)) => self.print(DIM, "  ", "still running"),
+            (_, Some(Some(code))) if code != 0 => self.print(RED, "  ", &format!("exit code {code}")),
+            (Some(ItemStatus::Failed), _) => self.print(RED, "  ", "failed"),
             _ => Ok(()),
         }
     }
 
-    fn item(&mut self, item: &ThreadItem) -> io::Result<()> {
-        match item {
-            ThreadItem::AgentMessage { text, .. } => self.say_remark().map(|()| self.unsaid = Some(text.clone())),
-            ThreadItem::Reasoning { summary, .. } => summary.iter().try_for_each(|part| self.heading(DIM, part)),
-            ThreadItem::CommandExecution(command) => self.command_result(command),
-            ThreadItem::FileChange { changes, status, .. } => {
-                changes.iter().try_for_each(|change| self.change(change, *status))
+    fn change(
+        &mut self,
+        thread: ThreadId,
+        item: &ThreadItem,
+        change: &FileUpdateChange,
+        status: ItemStatus,
+    ) -> io::Result<()> {
+        self.title(thread, item, &change_title(change, &self.settings.cwd))?;
+        match (status, &change.kind) {
+            (ItemStatus::Failed, _) => self.print(RED, "  ", "failed"),
+            (ItemStatus::Declined, _) | (_, ChangeKind::Delete) => Ok(()),
+            (_, ChangeKind::Add) => self.excerpt(&change.diff, DIFF_LINES, |_| GREEN),
+            (_, ChangeKind::Update { .. }) => {
+                self.excerpt(&change.diff, DIFF_LINES, |line| match line.bytes().next() {
+                    Some(b'+') => GREEN,
+                    Some(b'-') => RED,
+                    _ => DIM,
+                })
             }
-            ThreadItem::ImageView { path, .. } => self.heading(DIM, &format!("Looked at {}", self.short(path))),
-            ThreadItem::WebSearch { query, .. } => self.heading(DIM, &format!("Searched the web: {query}")),
-            ThreadItem::ContextCompaction { .. } => self.heading(DIM, "Summarised the conversation to make room"),
-            _ => Ok(()),
         }
+    }
+
+    fn plan(&mut self, steps: &[PlanStep]) -> io::Result<()> {
+        self.say_remark()?;
+        self.heading(BOLD, "Plan")?;
+        steps.iter().try_for_each(|step| match step.status {
+            PlanStepStatus::Completed => self.print(DIM, "  [x] ", &step.step),
+            PlanStepStatus::InProgress => self.print(PLAIN, "  [>] ", &step.step),
+            PlanStepStatus::Pending => self.print(PLAIN, "  [ ] ", &step.step),
+        })
     }
 
     fn say_remark(&mut self) -> io::Result<()> {
         self.unsaid.take().map_or(Ok(()), |remark| self.heading(PLAIN, &remark))
     }
 
-    fn command_line(&mut self, command: &CommandExecution) -> io::Result<()> {
-        let words = shlex::split(&command.command).unwrap_or_default();
-        let script = match &words[..] {
-            [shell, _, script] if shell.ends_with("/bash") => script,
-            _ => &command.command,
-        };
-        self.heading(BOLD, &format!("$ {script}")).map(|()| self.last_command = Some(command.id.clone()))
+    fn title(&mut self, thread: ThreadId, item: &ThreadItem, title: &str) -> io::Result<()> {
+        let whose = if thread == self.thread { "" } else { "[sub-agent] " };
+        let prompt = if let ThreadItem::CommandExecution(_) = item { "$ " } else { "" };
+        self.heading(BOLD, &format!("{whose}{prompt}{title}")).map(|()| self.last_title = Some(item.id().clone()))
     }
 
-    fn command_result(&mut self, command: &CommandExecution) -> io::Result<()> {
-        if self.last_command.as_ref() != Some(&command.id) {
-            self.command_line(command)?;
-        }
-        self.excerpt(command.aggregated_output.as_deref().unwrap_or_default(), OUTPUT_LINES, |_| DIM)?;
-        match (command.status, command.exit_code) {
-            (ItemStatus::Declined, _) => {
-                self.print(YELLOW, "  ", "not run: the sandbox policy or a rule does not allow it")
-            }
-            (ItemStatus::Completed, None) => self.print(DIM, "  ", "still running"),
-            (_, Some(0) | None) => Ok(()),
-            (_, Some(code)) => self.print(RED, "  ", &format!("exit code {code}")),
-        }
-    }
-
-    fn change(&mut self, change: &FileUpdateChange, status: ItemStatus) -> io::Result<()> {
-        let path = self.short(&change.path);
-        let title = match (status, &change.kind) {
-            (ItemStatus::Declined, _) => {
-                return self.heading(YELLOW, &format!("Not allowed to change {path}; see --sandbox and --add-dir"));
-            }
-            (ItemStatus::Failed, _) => return self.heading(RED, &format!("Could not change {path}")),
-            (_, ChangeKind::Delete) => return self.heading(BOLD, &format!("Deleted {path}")),
-            (_, ChangeKind::Add) => format!("Added {path}"),
-            (_, ChangeKind::Update { move_path: None }) => format!("Edited {path}"),
-            (_, ChangeKind::Update { move_path: Some(to) }) => format!("Moved {path} to {}", self.short(to)),
-        };
-        self.heading(BOLD, &title)?;
-        self.excerpt(&change.diff, DIFF_LINES, |line| match line.as_bytes().first() {
-            _ if change.kind == ChangeKind::Add => GREEN,
-            Some(b'+') => GREEN,
-            Some(b'-') => RED,
-            _ => DIM,
-        })
-    }
-
-    fn end(&mut self, turn: &Turn) -> io::Result<()> {
-        if turn.status != TurnStatus::Completed || turn.answer().is_none() {
-            self.say_remark()?;
-        }
-        match (&turn.error, turn.status) {
-            (Some(error), _) => self.heading(RED, &format!("error: {}", error.message)),
-            (None, TurnStatus::Interrupted) => self.heading(YELLOW, "Interrupted"),
-            (None, _) if self.tokens == 0 => Ok(()),
-            (None, _) => self.heading(
-                DIM,
-                &format!("Done in {:.1} s, {} tokens", turn.duration_ms.unwrap_or(0) as f64 / 1000.0, self.tokens),
-            ),
-        }
-    }
-
-    fn excerpt(&mut self, text: &str, each_end: usize, style: impl Fn(&str) -> Style) -> io::Result<()> {
-        let lines: Vec<&str> = text.lines().collect();
-        let hidden = each_end..lines.len().saturating_sub(each_end);
-        for (index, line) in lines.iter().enumerate() {
+    fn excerpt(&self, text: &str, each_end: usize, style: impl Fn(&str) -> Style) -> io::Result<()> {
+        let hidden = each_end..text.lines().count().saturating_sub(each_end);
+        for (index, line) in text.lines().enumerate() {
             if !hidden.contains(&index) {
                 self.print(style(line), "  ", &format!("{line:.500}"))?;
             } else if index == hidden.start {
@@ -183,16 +191,12 @@ impl Progress {
         Ok(())
     }
 
-    fn short(&self, path: &Path) -> String {
-        path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string()
-    }
-
     fn heading(&mut self, style: Style, text: &str) -> io::Result<()> {
-        self.last_command = None;
+        self.last_title = None;
         self.print(style, "\n", text.trim())
     }
 
-    fn print(&mut self, style: Style, lead: &str, text: &str) -> io::Result<()> {
-        self.out.write_all(format!("{style}{lead}{}{style:#}\n", printable(text)).as_bytes())
+    fn print(&self, style: Style, lead: &str, text: &str) -> io::Result<()> {
+        self.screen.lock().print(style, lead, text)
     }
 }

@@ -1,0 +1,340 @@
+//! `latigo exec`.
+
+use std::{
+    fs::File,
+    io::{BufReader, Read},
+    process::{Child, Command, Stdio},
+};
+
+use latigo_testkit::*;
+use rustix::{
+    fs::{Mode, OFlags},
+    pty::{self, OpenptFlags},
+};
+
+use crate::{each, world};
+
+#[test]
+fn exec_prints_the_answer_alone_and_shows_progress_as_plain_text() {
+    let world = world();
+    world
+        .model
+        .then([say("Looking."), shell(r"printf 'noise \033]0;title\007 \033[31mred'; touch refused")])
+        .then(say("the answer"));
+    let run = Run::of(&mut world.command(&["exec", "-o", "answer.txt", "explain"]), "PIPED-LOG");
+    assert!(
+        ["Looking.", "$ printf", "noise", "red", "exit code 1"].iter().all(|shown| run.stderr.contains(shown)),
+        "{run:?}"
+    );
+    assert!(!run.stderr.contains(['\x1b', '\x07']) && !run.stderr.contains("the answer"));
+    assert_eq!((run.ok(), world.read("answer.txt")), ("the answer\n".into(), "the answer".into()));
+    assert!(world.model.last_request().text.contains(r"explain\n\n<stdin>\nPIPED-LOG") && !world.exists("refused"));
+}
+
+#[test]
+fn exec_json_emits_these_events() {
+    let world = world();
+    let plan = |status: &str| call("update_plan", json!({ "plan": [{ "step": "fix", "status": status }] }));
+    world
+        .model
+        .then([think("hm"), plan("in_progress")])
+        .then(shell("echo hi"))
+        .then(patch("*** Add File: x\n+x"))
+        .then(plan("completed"));
+    let events = Run::of(&mut world.command(&["exec", "--json", "-s", "workspace-write", "-"]), "from stdin").ok();
+    let (started, rest) = events.split_once('\n').unwrap();
+    assert!(started.starts_with(r#"{"type":"thread.started","thread_id":""#));
+    insta::assert_snapshot!(rest.replace(world.root.to_str().unwrap(), ""));
+
+    world.model.then(refuse(400, "bad", "no such widget"));
+    let failed = world.run(&["exec", "--json", "again"]);
+    assert_eq!((failed.code, each(&failed.json_lines()[2..], "type")), (Some(1), vec!["error", "turn.failed"]));
+}
+
+#[test]
+fn exec_resume_takes_flags_on_either_side_and_otherwise_keeps_the_threads_settings() {
+    let world = world();
+    let thread =
+        world.run(&["exec", "--json", "-m", "first", "-s", "workspace-write", "APPLE"]).json_lines()[0]["thread_id"]
+            .take();
+    world.model.then(shell("touch made"));
+    world
+        .run(&[
+            "-c",
+            "model_reasoning_effort=low",
+            "exec",
+            "-c",
+            "developer_instructions=RULE",
+            "resume",
+            thread.as_str().unwrap(),
+            "BANANA",
+        ])
+        .ok();
+    let request = world.model.last_request();
+    assert_eq!(json!([request.body["model"], request.body["reasoning"]["effort"]]), json!(["first", "low"]));
+    assert!(world.exists("made") && request.text.contains("APPLE") && request.text.contains("RULE"));
+
+    world.model.then(shell("touch refused"));
+    world.run(&["exec", "resume", "--last", "-s", "read-only", "CHERRY"]).ok();
+    assert!(!world.exists("refused") && world.model.last_request().text.contains("BANANA"));
+}
+
+#[test]
+fn exec_names_the_cause_and_the_cure_of_each_mistake() {
+    let mut world = world();
+    let fails_with = |world: &World, code, arguments: &[&str], words: &[&str]| {
+        let run = world.run(&[&["exec"], arguments].concat());
+        assert!(
+            run.code == Some(code) && run.stdout.is_empty() && words.iter().all(|word| run.stderr.contains(word)),
+            "{run:?}"
+        );
+        assert_eq!(run.stderr.matches("error: ").count(), 1, "{run:?}");
+    };
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let unreachable = format!("model_providers.scripted={{ base_url = 'http://{closed}', request_max_retries = 1 }}");
+    fails_with(&world, 2, &["resume", "--last", "hi"], &["--all"]);
+    fails_with(&world, 1, &["-c", &unreachable, "hi"], &["cannot reach the model", "base_url"]);
+    fails_with(&world, 1, &["-c", "model_provider=nobody", "hi"], &["[model_providers.nobody]"]);
+    fails_with(&world, 2, &["-c", "sandbox_mode=nonsense", "hi"], &["sandbox_mode", "workspace-write"]);
+    fails_with(&world, 2, &["-p", "nobody", "hi"], &["[profiles.nobody]"]);
+    fails_with(&world, 2, &["-C", "missing", "hi"], &["cannot work in", "missing"]);
+    fails_with(&world, 2, &["-C", "../user", "--full-auto", "hi"], &["--skip-git-repo-check"]);
+    fails_with(&world, 2, &["-i", "missing.png", "hi"], &["missing.png"]);
+    fails_with(&world, 2, &["-o", "missing/answer", "hi"], &["missing/answer"]);
+    fails_with(&world, 2, &["fork", "--last", "id", "hi"], &["not both"]);
+    fails_with(&world, 2, &["fork", "00000000-0000-0000-0000-000000000000", "hi"], &["no rollout found"]);
+    fails_with(&world, 2, &["resume", "--last", "--output-schema", ".git/HEAD", "hi"], &["JSON Schema", "line 1"]);
+    world.write("schema.json", r#"{ "type": "text" }"#);
+    fails_with(&world, 2, &["--output-schema", "schema.json", "hi"], &["JSON Schema", "at /type"]);
+    fails_with(&world, 2, &[], &["empty"]);
+    assert!(world.model.requests().is_empty());
+    world.variables.remove("SCRIPTED_API_KEY");
+    fails_with(&world, 1, &["hi"], &["set SCRIPTED_API_KEY"]);
+    world.configure("sandbox_mode = read-only");
+    fails_with(&world, 1, &["hi"], &["config.toml:6:"]);
+}
+
+#[test]
+fn a_signal_interrupts_exec_and_shows_in_its_exit_code() {
+    for (name, code) in [("INT", 130), ("TERM", 143)] {
+        let (world, sleep) = (world(), unique_sleep());
+        world.model.then(shell(&sleep));
+        let exec =
+            world.command(&["exec", "--json", "hi"]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+        wait_until("the command runs", || is_running(&sleep));
+        signal(&exec, name);
+        let output = exec.wait_with_output().unwrap();
+        assert!(output.status.code() == Some(code) && !is_running(&sleep));
+        assert!(String::from_utf8(output.stdout).unwrap().lines().last().unwrap().contains("turn.failed"));
+    }
+}
+
+const SCHEMA: &str = r##"{
+    "type": "object", "properties": { "n": { "$ref": "#/$defs/count" } }, "required": ["n"],
+    "$defs": { "count": { "type": "integer" } }
+}"##;
+
+#[test]
+fn exec_sends_an_answer_back_until_it_fits_and_shows_that_as_one_turn() {
+    let world = world();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{}", SCHEMA.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    world.write("schema.json", utf16);
+    world.model.then(say("seven")).then(say(r#"{"n": "7"}"#)).then(say(r#"{"n": 7}"#));
+    let run = world.run(&["exec", "--json", "--output-schema", "schema.json", "-o", "answer", "count"]);
+    let (events, repair) = (run.json_lines(), world.model.last_request());
+    let turns: Vec<&str> = each(&events, "type").into_iter().filter(|kind| !kind.starts_with("item.")).collect();
+    assert_eq!(turns, ["thread.started", "turn.started", "turn.completed"]);
+    assert_eq!((run.code, &events.last().unwrap()["usage"]["input_tokens"]), (Some(0), &json!(300)));
+    assert_eq!(events[events.len() - 2]["item"]["text"], world.read("answer"));
+    assert_eq!(world.read("answer"), r#"{"n": 7}"#);
+    assert!(repair.text.contains("at /n:") && repair.body["text"]["format"]["type"] == "json_schema");
+
+    world.model.forget_requests();
+    let run = world.run(&["exec", "--output-schema", "schema.json", "-o", "never", "count"]);
+    assert!(run.code == Some(1) && run.stdout.is_empty() && run.stderr.contains("it is not JSON"), "{run:?}");
+    assert!(world.model.requests().len() == 3 && !world.exists("never"));
+}
+
+#[test]
+fn exec_does_not_fetch_what_a_schema_refers_to() {
+    let world = world();
+    world.model.serve_page("/schema", &json!({ "type": "object" }));
+    world.write("other.json", "{}");
+    let page = format!("http://127.0.0.1:{}/schema", world.model.port());
+    for target in [page, format!("file://{}", world.path("other.json").display())] {
+        world.write("schema.json", json!({ "$ref": target }).to_string());
+        let run = world.run(&["exec", "--output-schema", "schema.json", "hi"]);
+        assert!(run.code == Some(2) && run.stderr.contains(&target), "{run:?}");
+    }
+}
+
+#[test]
+fn exec_json_closes_its_stream_however_the_run_fails() {
+    let world = world();
+    world.write("schema.json", SCHEMA);
+    world.write("out/keep", "");
+    world.model.then(shell("rm -r out"));
+    for (arguments, code) in [
+        (&["--full-auto", "-o", "out/answer", "hi"][..], 1),
+        (&["--output-schema", "schema.json", "hi"], 1),
+        (&["-c", "model_provider=nobody", "hi"], 1),
+        (&["resume", "nonsense", "hi"], 2),
+        (&[], 2),
+    ] {
+        let run = world.run(&[&["exec", "--json"], arguments].concat());
+        let events = run.json_lines();
+        let closing =
+            events.iter().position(|event| event["type"] == "turn.failed" || event["type"] == "turn.completed");
+        assert_eq!((run.code, closing), (Some(code), Some(events.len() - 1)), "{run:?}");
+        assert!(run.stderr.contains(events[events.len() - 1]["error"]["message"].as_str().unwrap()));
+    }
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_stdin_with_a_closing_event() {
+    let world = world();
+    let mut exec = Client::spawn(world.command(&["exec", "--json", "-"]));
+    // This is more than a pipe holds, so by its end exec is reading.
+    exec.send_bytes(&[b'x'; 1 << 20]);
+    signal(&exec.child, "TERM");
+    exec.next_where(|event| event["type"] == "turn.failed");
+    assert_eq!((exec.stop(), world.model.requests().len()), (Some(143), 0));
+}
+
+#[test]
+fn exec_goes_on_without_a_pipe_that_stays_silent() {
+    let world = world();
+    let mut exec = world.command(&["exec", "hi"]);
+    let mut exec = exec.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _open = exec.stdin.take();
+    let output = exec.wait_with_output().unwrap();
+    assert!(output.stdout == b"done\n" && String::from_utf8(output.stderr).unwrap().contains("Nothing came on stdin"));
+}
+
+#[test]
+fn exec_fork_goes_on_in_a_copy() {
+    let world = world();
+    let thread = |arguments: &[&str]| {
+        world.run(&[&["exec", "--json"], arguments].concat()).json_lines()[0]["thread_id"].as_str().unwrap().to_owned()
+    };
+    let first = thread(&["APPLE"]);
+    let fork = thread(&["fork", &first, "-m", "other", "BANANA"]);
+    assert!(fork != first && thread(&["fork", "--last", "CHERRY"]) != fork);
+    let request = world.model.last_request();
+    assert!(request.body["model"] == "other" && request.text.contains("APPLE") && request.text.contains("BANANA"));
+
+    assert_eq!(thread(&["resume", &first, "DATE"]), first);
+    let request = world.model.last_request();
+    assert!(request.body["model"] == "gpt-5.5" && !request.text.contains("BANANA"));
+}
+
+#[test]
+fn a_resumed_thread_needs_a_repository_to_write_in_too() {
+    let world = world();
+    world.run(&["exec", "-C", "../user", "look"]).ok();
+    for action in ["resume", "fork"] {
+        let run = world.run(&["exec", action, "--last", "--all", "-s", "workspace-write", "write"]);
+        assert!(run.code == Some(2) && run.stderr.contains("--skip-git-repo-check"), "{run:?}");
+    }
+    assert!(world.run(&["exec", "resume", "--last", "--all", "look"]).stderr.contains("read-only"));
+}
+
+#[test]
+fn exec_does_not_write_its_answer_through_a_link_that_the_agent_made() {
+    let world = world();
+    world.write("../user/precious", "mine");
+    world.model.then(shell("ln -s ../user/precious answer"));
+    let run = world.run(&["exec", "--full-auto", "-o", "answer", "hi"]);
+    assert!(run.code == Some(1) && run.stderr.contains("symbolic link"), "{run:?}");
+    assert_eq!(world.read("../user/precious"), "mine");
+    assert_eq!(world.run(&["exec", "-o", "/dev/stdout", "hi"]).ok(), "done\ndone");
+}
+
+#[test]
+fn each_refusal_names_a_flag_and_that_flag_lifts_it() {
+    let world = world();
+    let outside = world.user.to_str().unwrap();
+    for (step, before, flag) in [
+        (patch("*** Add File: a\n+a"), &[][..], ["--sandbox", "workspace-write"]),
+        (shell("touch b"), &[], ["--sandbox", "workspace-write"]),
+        (patch("*** Add File: ../user/new/c\n+c"), &["--full-auto"], ["--add-dir", outside]),
+        (shell("touch d"), &["--full-auto", "-c", "approval_policy=untrusted"], ["-c", "approval_policy=never"]),
+        (shell("touch .git/index.lock"), &["--full-auto"], ["--allow-commit", ""]),
+    ] {
+        let flag = flag.join(" ");
+        let flag = flag.trim();
+        world.model.then(step.clone());
+        let refused = world.run(&[&["exec", "hi"], before].concat());
+        assert!(refused.stderr.contains(&format!("pass {flag}")), "{refused:?}");
+
+        world.model.then(step);
+        let lifted =
+            world.run(&[&["exec", "--json", "hi"], before, &Vec::from_iter(flag.splitn(2, ' '))].concat()).ok();
+        assert!(lifted.contains(r#""status":"completed""#) && !lifted.contains(r#""type":"error""#), "{lifted}");
+    }
+
+    world.write(
+        world.home.join("rules/a.rules"),
+        r#"prefix_rule(pattern=["rm"], decision="forbidden", justification="WHY")"#,
+    );
+    world.model.then([shell("rm a"), escalated("true")]);
+    let events = world.run(&["exec", "--json", "--full-auto", "hi"]).ok();
+    assert!(
+        ["a rule forbids it: WHY", "no flag lifts a rule", "asked to leave the sandbox"]
+            .iter()
+            .all(|said| events.contains(said)),
+        "{events}"
+    );
+}
+
+#[test]
+fn a_sandbox_flag_takes_a_resumed_thread_out_of_plan_mode() {
+    let world = world();
+    let (mut client, thread) = world.play(json!({}));
+    let plan = json!({ "mode": "plan", "settings": { "model": "" } });
+    client.call("thread/settings/update", json!({ "threadId": thread, "collaborationMode": plan }));
+    world.model.then(shell("touch made")).then(say("no")).then(shell("touch made"));
+    assert!(world.run(&["exec", "resume", &thread, "go"]).stderr.contains("plan mode") && !world.exists("made"));
+    world.run(&["exec", "resume", &thread, "-s", "workspace-write", "go"]).ok();
+    assert!(world.exists("made"));
+}
+
+#[test]
+fn on_a_terminal_progress_is_live_and_coloured_unless_no_color_is_set() {
+    for is_coloured in [true, false] {
+        let mut world = world();
+        world.variables.insert("TERM", "xterm".into());
+        world.variables.extend((!is_coloured).then(|| ("NO_COLOR", "1".into())));
+        world
+            .model
+            .then(patch("*** Add File: a\n+ADDED"))
+            .then(shell("echo WAIT''ING; until [ -e go ]; do sleep 0.05; done"));
+
+        let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        pty::grantpt(&ours).and_then(|()| pty::unlockpt(&ours)).unwrap();
+        let name = pty::ptsname(&ours, Vec::new()).unwrap();
+        let theirs = rustix::fs::open(name, OFlags::WRONLY | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        let mut exec = world
+            .command(&["exec", "--full-auto", "hi"])
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(theirs)
+            .spawn()
+            .unwrap();
+
+        let mut shown = String::new();
+        for byte in BufReader::new(File::from(ours)).bytes().map_while(Result::ok) {
+            shown.push(byte.into());
+            if shown.ends_with(" s, 220 tokens  WAITING") {
+                world.write("go", "");
+            }
+        }
+        assert!(exec.wait().unwrap().success() && world.exists("go") && shown.contains("330 tokens"), "{shown:?}");
+        assert!(shown.contains("ADDED") && shown.contains("\x1b[32m  ADDED") == is_coloured, "{shown:?}");
+    }
+}
+
+fn signal(process: &Child, name: &str) {
+    Run::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]), "").ok();
+}

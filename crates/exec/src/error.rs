@@ -1,0 +1,74 @@
+//! Why a run did not succeed, and the exit code that says so.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use latigo_core::{Error, config::ConfigError};
+use latigo_launch::printable;
+use latigo_protocol::InvalidThreadId;
+
+const BAD_USAGE: u8 = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ExecError {
+    #[error("{0}")]
+    Usage(&'static str),
+    #[error(transparent)]
+    Id(#[from] InvalidThreadId),
+    #[error("{0} is not in a git repository, so changes could not be undone; pass --skip-git-repo-check to go ahead")]
+    NotARepository(PathBuf),
+    #[error("no thread has run here; --all looks in every folder")]
+    NoLastThread,
+    #[error("cannot use {path} as a JSON Schema: {problem}")]
+    Schema { path: PathBuf, problem: String },
+    #[error("--output-last-message cannot be written to {path}: {source}")]
+    BadAnswerFile { path: PathBuf, source: io::Error },
+
+    #[error(transparent)]
+    Core(#[from] Error),
+    #[error("{0}")]
+    Turn(String),
+    #[error("the answer still does not fit --output-schema after {repairs} repairs:\n{faults}")]
+    Misfit { repairs: usize, faults: String },
+    #[error("cannot write the answer to {path}: {source}")]
+    AnswerFile { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("interrupted by a signal")]
+    Signalled(ExitCode),
+}
+
+impl ExecError {
+    /// Prints the error, and gives its exit code.
+    pub fn report(&self) -> ExitCode {
+        // After SIGHUP there may be no terminal left to print to.
+        writeln!(io::stderr(), "error: {}", printable(&self.to_string())).ok();
+        match self {
+            Self::Signalled(code) => *code,
+            Self::Usage(_)
+            | Self::Id(_)
+            | Self::NotARepository(_)
+            | Self::NoLastThread
+            | Self::Schema { .. }
+            | Self::BadAnswerFile { .. }
+            | Self::Core(
+                Error::Invalid(_)
+                | Error::Folder { .. }
+                | Error::Image { .. }
+                | Error::NothingToResume(_)
+                | Error::Archived(_)
+                | Error::Config(ConfigError::Override(_) | ConfigError::UnknownProfile(_)),
+            ) => BAD_USAGE.into(),
+            _ => ExitCode::FAILURE,
+        }
+    }
+}
+
+impl From<ConfigError> for ExecError {
+    fn from(error: ConfigError) -> Self {
+        Self::Core(error.into())
+    }
+}
