@@ -1,15 +1,18 @@
 //! The agent as two MCP tools: `codex` starts a thread, and `codex-reply` goes on with one.
 
 mod arguments;
+mod call;
+mod elicitation;
 mod server;
+mod transport;
 
-use std::{error::Error, process::ExitCode, time::Duration};
+use std::{error::Error, process::ExitCode};
 
 use latigo_core::{Harness, Host};
-use latigo_launch::ConfigFlags;
-use rmcp::ServiceExt;
+use latigo_launch::{ConfigFlags, stdio};
+use rmcp::{ServiceExt, service::ServerInitializeError};
 
-const TIME_TO_STOP: Duration = Duration::from_secs(1);
+use self::{server::Server, transport::Stdio};
 
 /// Serve the agent as an MCP tool on stdin and stdout
 #[derive(Debug, clap::Parser)]
@@ -22,16 +25,16 @@ pub struct Args {
 impl Args {
     pub async fn run(self, mut host: Host) -> Result<ExitCode, Box<dyn Error>> {
         self.config.apply(&mut host);
-        let (harness, stop_signal) = (Harness::new(host), latigo_launch::stop_signal()?);
-        let serve = async {
-            server::Server::new(harness.clone()).serve(rmcp::transport::stdio()).await?.waiting().await?;
-            Ok(ExitCode::SUCCESS)
-        };
-        let outcome = tokio::select! {
-            outcome = serve => outcome,
-            code = stop_signal => Ok(code),
-        };
-        tokio::time::timeout(TIME_TO_STOP, harness.shut_down()).await.ok();
-        outcome
+        let harness = Harness::new(host);
+        let server = Server::new(harness.clone());
+        stdio::serve(&harness, async |input, output| {
+            match server.serve(Stdio { input, output }).await {
+                Ok(running) => drop(running.waiting().await?),
+                Err(ServerInitializeError::ConnectionClosed(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+            Ok(())
+        })
+        .await
     }
 }
