@@ -11,6 +11,8 @@ mod control;
 mod crashes;
 mod doors;
 mod exec;
+mod goals;
+mod hooks;
 mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
@@ -22,6 +24,8 @@ mod protocol;
 mod providers;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod skills;
+mod sub_agents;
 mod terminals;
 mod threads_command;
 mod turn;
