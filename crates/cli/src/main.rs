@@ -31,6 +31,7 @@ enum Command {
     Demo(demo::Args),
     #[command(visible_alias = "e")]
     Exec(Box<latigo_exec::Args>),
+    Review(Box<latigo_exec::ReviewArgs>),
     AppServer(latigo_app_server::Args),
     McpServer(latigo_mcp_server::Args),
     Acp(latigo_acp::Args),
@@ -51,7 +52,8 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
     cli.config.apply(&mut host);
     match cli.command {
         Command::Demo(args) => args.run(host).await,
-        Command::Exec(args) => Ok(args.run(host).await?),
+        Command::Exec(args) => Ok(args.run(host).await),
+        Command::Review(args) => Ok(args.run(host).await),
         Command::AppServer(args) => Ok(args.run(host).await?),
         Command::McpServer(args) => args.run(host).await,
         Command::Acp(args) => Ok(args.run(host).await?),

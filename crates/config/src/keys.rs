@@ -14,6 +14,8 @@ use crate::{ProviderKeys, ShellEnvironmentPolicy, hook_keys::HookKeys};
 pub struct Keys {
     /// The model of new threads.
     pub model: Option<String>,
+    /// The model that reviews code, in place of the thread's own. It is asked at the thread's provider.
+    pub review_model: Option<String>,
     /// A built-in provider, or a name from `model_providers`.
     pub model_provider: Option<String>,
     /// Providers of your own, and changes to the built-in ones.

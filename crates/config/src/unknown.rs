@@ -18,7 +18,7 @@ const CODEX_KEYS: [(&str, &str); 7] = [
          model_auto_compact_token_limit_scope model_catalog_json model_instructions_file \
          model_post_turn_compact_threshold_percent model_supports_reasoning_summaries model_verbosity notice notify \
          orchestrator otel permissions personality plan_mode_reasoning_effort plugins \
-         preferred_auth_method project_root_markers projects realtime responses responses_api_metadata review_model \
+         preferred_auth_method project_root_markers projects realtime responses responses_api_metadata \
          rollout_trace service_tier show_raw_agent_reasoning sqlite_home suppress_unstable_features_warning \
          thread_unload_delay_secs tool_output_token_limit tool_suggest tools_* tui windows windows_*",
     ),

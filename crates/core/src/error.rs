@@ -8,6 +8,8 @@ use latigo_protocol::{ErrorInfo, HookEvent, ItemId, ThreadId, TurnError, TurnId}
 use latigo_store::StoreError;
 use latigo_tools::rules::RulesError;
 
+use crate::ReviewError;
+
 /// Clients match on several of these texts.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -20,6 +22,8 @@ pub enum Error {
     Store(#[from] StoreError),
     #[error(transparent)]
     Model(#[from] ModelError),
+    #[error(transparent)]
+    Review(#[from] ReviewError),
 
     #[error("no rollout found for thread id {0}")]
     NothingToResume(ThreadId),
@@ -79,6 +83,7 @@ pub enum Error {
 impl From<&Error> for TurnError {
     fn from(error: &Error) -> Self {
         let info = match error {
+            Error::Review(ReviewError::Reviewer(error)) => return error.clone(),
             Error::Model(ModelError { fault, status, .. }) => match fault {
                 Fault::Unreachable => ErrorInfo::HttpConnectionFailed { http_status_code: *status },
                 Fault::Disconnected => ErrorInfo::ResponseStreamDisconnected { http_status_code: *status },

@@ -5,25 +5,67 @@ use std::path::PathBuf;
 use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 
-use crate::{CollabAgentToolCall, DynamicToolCall, HookPromptFragment, ItemId, McpToolCall, scalar::or_default};
+use crate::{
+    CollabAgentToolCall, DynamicToolCall, HookPromptFragment, ItemId, McpToolCall, ReviewReport, scalar::or_default,
+};
 
 #[apply(tagged!)]
 pub enum ThreadItem {
-    UserMessage { id: ItemId, client_id: Option<String>, content: Vec<UserInput> },
-    AgentMessage { id: ItemId, text: String, phase: Option<MessagePhase> },
-    Reasoning { id: ItemId, summary: Vec<String>, content: Vec<String> },
+    UserMessage {
+        id: ItemId,
+        client_id: Option<String>,
+        content: Vec<UserInput>,
+    },
+    AgentMessage {
+        id: ItemId,
+        text: String,
+        phase: Option<MessagePhase>,
+    },
+    Reasoning {
+        id: ItemId,
+        summary: Vec<String>,
+        content: Vec<String>,
+    },
     CommandExecution(CommandExecution),
-    FileChange { id: ItemId, changes: Vec<FileUpdateChange>, status: ItemStatus },
-    ImageView { id: ItemId, path: PathBuf },
-    WebSearch { id: ItemId, query: String, action: Option<WebSearchAction> },
-    ContextCompaction { id: ItemId },
+    FileChange {
+        id: ItemId,
+        changes: Vec<FileUpdateChange>,
+        status: ItemStatus,
+    },
+    ImageView {
+        id: ItemId,
+        path: PathBuf,
+    },
+    WebSearch {
+        id: ItemId,
+        query: String,
+        action: Option<WebSearchAction>,
+    },
+    ContextCompaction {
+        id: ItemId,
+    },
     McpToolCall(McpToolCall),
     DynamicToolCall(DynamicToolCall),
     CollabAgentToolCall(CollabAgentToolCall),
-    Plan { id: ItemId, text: String },
-    HookPrompt { id: ItemId, fragments: Vec<HookPromptFragment> },
-    EnteredReviewMode { id: ItemId, review: String },
-    ExitedReviewMode { id: ItemId, review: String },
+    Plan {
+        id: ItemId,
+        text: String,
+    },
+    HookPrompt {
+        id: ItemId,
+        fragments: Vec<HookPromptFragment>,
+    },
+    EnteredReviewMode {
+        id: ItemId,
+        review: String,
+    },
+    ExitedReviewMode {
+        id: ItemId,
+        review: String,
+        /// Latigo's own. It is left out if the review did not finish, or could not be read as findings.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        report: Option<ReviewReport>,
+    },
 }
 
 impl ThreadItem {

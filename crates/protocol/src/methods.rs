@@ -34,6 +34,7 @@ client_requests! {$
     TurnStart = "turn/start" (TurnStartParams) -> TurnStartResponse;
     TurnSteer = "turn/steer" (TurnSteerParams) -> TurnSteerResponse;
     TurnInterrupt = "turn/interrupt" (TurnInterruptParams) -> Empty;
+    ReviewStart = "review/start" (ReviewStartParams) -> ReviewStartResponse;
 
     GoalSet = "thread/goal/set" (GoalSetParams) -> GoalSetResponse;
     GoalGet = "thread/goal/get" (GoalGetParams) -> GoalGetResponse;

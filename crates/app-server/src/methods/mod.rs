@@ -7,6 +7,7 @@ mod files;
 mod goal;
 mod history;
 mod model;
+mod review;
 mod skills;
 mod thread;
 mod turn;

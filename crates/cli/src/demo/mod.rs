@@ -10,7 +10,7 @@ use latigo_core::{
     config::ConfigError,
     sandbox::{Level, Sandbox, Stdio},
 };
-use latigo_exec::{Progress, follow};
+use latigo_exec::{Progress, Scene, follow};
 use latigo_launch::{ConfigFlags, printable};
 use latigo_protocol::{ApprovalPolicy, SandboxMode, SessionSource, ThreadChoices};
 
@@ -75,7 +75,8 @@ impl Args {
         println!("Sandbox level: {}\nTask: {TASK}\n", Level::detect()?);
 
         let thread = harness.start_thread(options.clone()).await?;
-        let (mut progress, stop_signal) = (Progress::start(&thread, ColorChoice::Auto)?, latigo_launch::stop_signal()?);
+        let (mut progress, stop_signal) =
+            (Progress::start(Scene::of(&thread), ColorChoice::Auto)?, latigo_launch::stop_signal()?);
         let followed = follow(thread.run(TASK).await?, stop_signal, |event| progress.show(event)).await;
         progress.finish(followed.is_ok())?;
         let turn = match followed {

@@ -69,7 +69,8 @@ fn blocks(item: &ThreadItem) -> Vec<String> {
             fragments.iter().map(|fragment| format!("*A hook said:* {}", one_line(&fragment.text))).collect()
         }
         ThreadItem::EnteredReviewMode { review, .. } => vec![format!("## Review: {}", one_line(review))],
-        ThreadItem::ExitedReviewMode { review, .. } => vec![review.trim().into()],
+        // The message that follows says the same.
+        ThreadItem::ExitedReviewMode { .. } => Vec::new(),
     }
 }
 

@@ -22,6 +22,7 @@ mod model_faults;
 mod planning;
 mod protocol;
 mod providers;
+mod review;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod skills;

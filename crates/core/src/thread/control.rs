@@ -24,8 +24,12 @@ const USER_SHELL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 /// What can be handed to a turn, whether it is running or has to be started.
 enum Work {
     Message(Incoming),
-    Shell { command: String, timeout: Duration },
-    Compact,
+    Shell {
+        command: String,
+        timeout: Duration,
+    },
+    /// What the plan says, which needs a turn of its own.
+    Alone,
 }
 
 impl Thread {
@@ -33,8 +37,7 @@ impl Thread {
     pub async fn submit(&self, prompt: Prompt) -> Result<Turn, Error> {
         let cwd = self.chosen().settings.cwd.join(prompt.settings.cwd.clone().unwrap_or_default());
         let message = Work::Message(Incoming::from_user(prompt.input, prompt.client_id, &cwd)?);
-        self.dispatch(message, Plan { output_schema: prompt.output_schema, compact_first: false }, prompt.settings)
-            .await
+        self.dispatch(message, Plan { output_schema: prompt.output_schema, ..Plan::default() }, prompt.settings).await
     }
 
     /// As [`Self::submit`], for a message from the harness.
@@ -63,8 +66,11 @@ impl Thread {
 
     /// Starts a turn that replaces the model's context with a summary. The timeline keeps everything.
     pub async fn compact(&self) -> Result<Turn, Error> {
-        self.dispatch(Work::Compact, Plan { output_schema: None, compact_first: true }, SettingsOverrides::default())
-            .await
+        self.start_alone(Plan { compact_first: true, ..Plan::default() }).await
+    }
+
+    pub(crate) async fn start_alone(&self, plan: Plan) -> Result<Turn, Error> {
+        self.dispatch(Work::Alone, plan, SettingsOverrides::default()).await
     }
 
     /// Runs a command of the user's own, outside the sandbox. The model is shown what came of it.
@@ -121,7 +127,7 @@ impl Thread {
             let mut journal = thread.journal_between_endings().await?;
             let running = thread.0.state.lock().active.as_ref().map(|active| active.turn.clone());
             if let Some(turn) = running {
-                if let Work::Compact = work {
+                if let Work::Alone = work {
                     return Err(Error::TurnRunning(turn.id));
                 }
                 thread.update_settings(changes).await?;
@@ -166,7 +172,7 @@ impl Thread {
             Work::Shell { command, timeout } => {
                 drop(active.side_jobs.spawn(user_shell::run(Recorder::new(self, active), command, timeout)))
             }
-            Work::Compact => {}
+            Work::Alone => {}
         }
     }
 

@@ -26,10 +26,15 @@ impl Listener for mpsc::UnboundedSender<Event> {
 impl Thread {
     /// Starts a turn, or steers the one that is running, and returns a handle to it.
     pub async fn run(&self, prompt: impl Into<Prompt>) -> Result<RunningTurn, Error> {
+        self.follow(self.submit(prompt.into())).await
+    }
+
+    /// A handle to the turn that `start` gives, such as [`Self::review`] or [`Self::compact`].
+    pub async fn follow(&self, start: impl Future<Output = Result<Turn, Error>>) -> Result<RunningTurn, Error> {
         let (sender, events) = mpsc::unbounded_channel();
         let listener: Arc<dyn Listener> = Arc::new(sender);
         self.subscribe(&listener);
-        let turn = self.submit(prompt.into()).await.inspect_err(|_| self.unsubscribe(&listener))?;
+        let turn = start.await.inspect_err(|_| self.unsubscribe(&listener))?;
         Ok(RunningTurn { thread: self.clone(), listener, events, turn })
     }
 

@@ -24,7 +24,7 @@ pub(crate) use self::{
     agent::Agent,
     recorder::{Recorder, Stream},
 };
-use crate::{Error, error::Stop, journal::cut_short, now_ms, tools};
+use crate::{Error, error::Stop, journal::cut_short, now_ms, review::Review, tools};
 
 /// How long an idle thread keeps its context in memory.
 const REST_AFTER: Duration = Duration::from_secs(10 * 60);
@@ -35,6 +35,7 @@ const INTERRUPTED: &str = "<notice>The user interrupted the last turn. What was 
 pub(crate) struct Plan {
     pub(crate) output_schema: Option<Value>,
     pub(crate) compact_first: bool,
+    pub(crate) review: Option<Review>,
 }
 
 /// The task of one turn. However the work ends, a panic included, the turn is closed exactly once.
@@ -90,6 +91,9 @@ async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
     recorder.thread.0.session.guard.begin_turn().await?;
     if plan.compact_first {
         agent.insert(wake()?).compact("manual").await?;
+    }
+    if let Some(review) = &plan.review {
+        review.run(recorder).await?;
     }
     loop {
         if recorder.reply_is_due() {
