@@ -2,6 +2,7 @@
 
 mod agent;
 mod client;
+mod command;
 mod content;
 mod mode;
 mod permission;

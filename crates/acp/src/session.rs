@@ -3,11 +3,9 @@
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use agent_client_protocol_schema::v1::{
-    AvailableCommand, AvailableCommandsUpdate, PromptResponse, SessionModeId, SessionUpdate, StopReason,
-};
+use agent_client_protocol_schema::v1::{PromptResponse, SessionModeId, StopReason};
 use async_trait::async_trait;
-use latigo_core::{Error, Event, Harness, Listener, Prompt, Question, Thread};
+use latigo_core::{Error, Event, Harness, Listener, Question, Thread};
 use latigo_launch::{Inquiry, OpenWork};
 use latigo_protocol::{
     Decision, Empty, ItemsCursor, ServerNotification, SortDirection, ThreadId, ThreadItemsListParams, Turn, TurnId,
@@ -21,7 +19,7 @@ use tokio::{
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{client::Client, mode, permission::Asking, refusal, transcript::Transcript};
+use crate::{client::Client, command, mode, permission::Asking, refusal, transcript::Transcript};
 
 const REPLAY_PAGE: u32 = 100;
 
@@ -124,11 +122,11 @@ impl Session {
             Order::Open { id, opening, extra_roots } => {
                 (self.transcript.cwd, self.extra_roots) = (self.thread.settings().cwd, extra_roots);
                 let opened = self.open(opening).await.map_err(refusal);
-                let commands = opened.is_ok().then(commands);
+                let commands = opened.is_ok().then(command::offer);
                 self.client.respond(&id, opened).await;
                 self.client.update(self.thread.id(), commands).await;
             }
-            Order::Prompt(id, input) => match self.submit(input).await {
+            Order::Prompt(id, input) => match command::submit(&self.thread, input).await {
                 Ok(turn) => self.prompts.push((id, turn.id)),
                 Err(error) => self.client.respond(&id, Err::<Empty, _>(refusal(error))).await,
             },
@@ -173,13 +171,6 @@ impl Session {
         }
     }
 
-    async fn submit(&self, input: Vec<UserInput>) -> Result<Turn, Error> {
-        match &input[..] {
-            [UserInput::Text { text, .. }] if text.trim() == "/compact" => self.thread.compact().await,
-            _ => self.thread.submit(Prompt { input, ..Prompt::default() }).await,
-        }
-    }
-
     async fn tell(&mut self, notification: &ServerNotification) {
         self.work.observe(notification);
         self.client.update(self.thread.id(), self.transcript.live(notification)).await;
@@ -219,9 +210,4 @@ impl Session {
             Inquiry::Form { message, mode } => tokio::spawn(asking.fill_in(message, mode)),
         };
     }
-}
-
-fn commands() -> SessionUpdate {
-    let compact = AvailableCommand::new("compact", "Summarise the conversation to make room");
-    SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(vec![compact]))
 }

@@ -1,11 +1,13 @@
 //! The command line of `exec`.
 
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
 use latigo_core::{Host, ThreadOptions, config::PRESETS};
 use latigo_launch::{ConfigFlags, SandboxFlags};
 use latigo_protocol::SessionSource;
+
+use crate::review::ReviewFlags;
 
 /// Run one task to its end, for scripts and CI
 ///
@@ -27,6 +29,16 @@ enum Action {
     Resume(Sequel),
     /// As resume, in a copy of the thread. The earlier one stays as it is
     Fork(Sequel),
+    Review(ReviewArgs),
+}
+
+/// Review a change, without changing anything
+#[derive(Debug, clap::Args)]
+pub struct ReviewArgs {
+    #[command(flatten)]
+    review: ReviewFlags,
+    #[command(flatten)]
+    flags: Flags,
 }
 
 #[derive(Debug, clap::Args)]
@@ -52,7 +64,7 @@ pub(crate) struct Earlier {
     pub(crate) all: bool,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 struct Flags {
     /// The model to use
     #[arg(short, long)]
@@ -102,6 +114,7 @@ fn local_providers() -> PossibleValuesParser {
 pub(crate) struct Job {
     pub(crate) earlier: Option<Earlier>,
     pub(crate) forks: bool,
+    pub(crate) review: Option<ReviewFlags>,
     pub(crate) options: ThreadOptions,
     pub(crate) prompt: Option<String>,
     pub(crate) images: Vec<PathBuf>,
@@ -114,19 +127,30 @@ pub(crate) struct Job {
 }
 
 impl Args {
-    pub async fn run(self, mut host: Host) -> io::Result<ExitCode> {
+    pub async fn run(self, mut host: Host) -> ExitCode {
         let mut job = Job { prompt: self.prompt, ..Job::default() };
         (job.options.source, job.options.originator) = (SessionSource::Exec, Some("latigo-exec".into()));
         self.flags.apply(&mut job, &mut host);
         job.forks = matches!(self.action, Some(Action::Fork(_)));
-        if let Some(Action::Resume(sequel) | Action::Fork(sequel)) = self.action {
-            sequel.apply(&mut job, &mut host);
+        match self.action {
+            Some(Action::Resume(sequel) | Action::Fork(sequel)) => sequel.apply(&mut job, &mut host),
+            Some(Action::Review(ReviewArgs { review, flags })) => {
+                flags.apply(&mut job, &mut host);
+                (job.review, job.skip_git_repo_check) = (Some(review), true);
+            }
+            None => {}
         }
         // They are asked for on this very run, so they also change a thread that is resumed.
         let mut asked = host.overrides.clone();
         asked.extend(std::mem::take(&mut job.options.choices.config).into());
         job.options.choices.config = asked.into_map();
         job.run(host).await
+    }
+}
+
+impl ReviewArgs {
+    pub async fn run(self, host: Host) -> ExitCode {
+        Args { prompt: None, flags: Flags::default(), action: Some(Action::Review(self)) }.run(host).await
     }
 }
 

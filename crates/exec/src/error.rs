@@ -6,11 +6,13 @@ use std::{
     process::ExitCode,
 };
 
-use latigo_core::{Error, config::ConfigError};
+use latigo_core::{Error, ReviewError, config::ConfigError};
 use latigo_launch::printable;
-use latigo_protocol::InvalidThreadId;
+use latigo_protocol::{InvalidThreadId, Priority};
 
 const BAD_USAGE: u8 = 2;
+const FINDINGS: u8 = 3;
+const INCONCLUSIVE: u8 = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExecError {
@@ -37,6 +39,10 @@ pub enum ExecError {
     AnswerFile { path: PathBuf, source: io::Error },
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error("findings of priority {priority} or above: {count}")]
+    Findings { count: usize, priority: Priority },
+    #[error("the review is inconclusive: {0}")]
+    Inconclusive(&'static str),
     #[error("interrupted by a signal")]
     Signalled(ExitCode),
 }
@@ -48,6 +54,8 @@ impl ExecError {
         writeln!(io::stderr(), "error: {}", printable(&self.to_string())).ok();
         match self {
             Self::Signalled(code) => *code,
+            Self::Findings { .. } => FINDINGS.into(),
+            Self::Inconclusive(_) => INCONCLUSIVE.into(),
             Self::Usage(_)
             | Self::Id(_)
             | Self::NotARepository(_)
@@ -60,6 +68,9 @@ impl ExecError {
                 | Error::Image { .. }
                 | Error::NothingToResume(_)
                 | Error::Archived(_)
+                | Error::Review(
+                    ReviewError::NoInstructions | ReviewError::NotARepository(_) | ReviewError::NoSuchCommit(_),
+                )
                 | Error::Config(ConfigError::Override(_) | ConfigError::UnknownProfile(_)),
             ) => BAD_USAGE.into(),
             _ => ExitCode::FAILURE,

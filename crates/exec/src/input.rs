@@ -37,7 +37,7 @@ pub(crate) async fn prompt(job: &Job) -> Result<Prompt, ExecError> {
 }
 
 /// With `patience`, a pipe that has said nothing by then counts as empty.
-async fn read_stdin(patience: Option<Duration>) -> Result<String, ExecError> {
+pub(crate) async fn read_stdin(patience: Option<Duration>) -> Result<String, ExecError> {
     let ((spoke, first_byte), (done, all)) = (oneshot::channel::<()>(), oneshot::channel());
     thread::Builder::new().spawn(move || {
         let (mut stdin, mut bytes) = (io::stdin().lock(), Vec::new());

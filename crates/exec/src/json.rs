@@ -7,20 +7,18 @@ use std::{
     io::{self, Write},
 };
 
-use latigo_core::Thread;
 use latigo_launch::{Activity, retry_in, warning_in};
 use latigo_protocol::{
-    ChangeKind, ItemId, ItemStatus, PlanStep, PlanStepStatus, ServerNotification, ThreadId, ThreadItem, ThreadSettings,
-    TokenUsage, jsonrpc::write_line,
+    ChangeKind, ItemId, ItemStatus, PlanStep, PlanStepStatus, ServerNotification, ThreadId, ThreadItem, TokenUsage,
+    jsonrpc::write_line,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{ExecError, refusal};
+use crate::{ExecError, Scene, refusal};
 
 pub(crate) struct JsonEvents {
-    thread: ThreadId,
-    settings: ThreadSettings,
+    scene: Scene,
     items_shown: usize,
     /// The ids of the items that have started and not completed.
     open: HashMap<ItemId, String>,
@@ -54,15 +52,14 @@ pub(crate) fn complete(usage: TokenUsage) -> io::Result<()> {
 }
 
 impl JsonEvents {
-    pub(crate) fn start(thread: &Thread) -> io::Result<Self> {
-        let (thread, settings) = (thread.id(), thread.settings());
-        emit(json!({ "type": "thread.started", "thread_id": thread }))?;
+    pub(crate) fn start(scene: Scene) -> io::Result<Self> {
+        emit(json!({ "type": "thread.started", "thread_id": scene.thread }))?;
         emit(json!({ "type": "turn.started" }))?;
-        Ok(Self { thread, settings, items_shown: 0, open: HashMap::new(), plan: None, usage: TokenUsage::default() })
+        Ok(Self { scene, items_shown: 0, open: HashMap::new(), plan: None, usage: TokenUsage::default() })
     }
 
     pub(crate) fn show(&mut self, notification: &ServerNotification) -> io::Result<()> {
-        let own = self.thread;
+        let own = self.scene.thread;
         match notification {
             ServerNotification::ItemStarted(started) if started.thread_id == own => self.started(&started.item),
             ServerNotification::ItemCompleted(completed) => self.completed(completed.thread_id, &completed.item),
@@ -102,7 +99,7 @@ impl JsonEvents {
 
     /// A sub-agent's work is shown, but not what it says: readers take the last message for the answer.
     fn completed(&mut self, thread: ThreadId, item: &ThreadItem) -> io::Result<()> {
-        let is_own = thread == self.thread;
+        let is_own = thread == self.scene.thread;
         let Some(mut fields) = self.work(item).or_else(|| talk(item).filter(|_| is_own)) else { return Ok(()) };
         let id = if is_own {
             self.open.remove(item.id())
@@ -111,7 +108,7 @@ impl JsonEvents {
             None
         };
         emit_item("item.completed", id.unwrap_or_else(|| self.next_id()), fields)?;
-        refusal::explain(item, &self.settings).map_or(Ok(()), |why| self.warn(&why))
+        refusal::explain(item, &self.scene).map_or(Ok(()), |why| self.warn(&why))
     }
 
     fn update_plan(&mut self, steps: &[PlanStep]) -> io::Result<()> {
@@ -128,7 +125,7 @@ impl JsonEvents {
     }
 
     fn work(&self, item: &ThreadItem) -> Option<Value> {
-        let activity = Activity::of(item, &self.settings.cwd)?;
+        let activity = Activity::of(item, &self.scene.settings.cwd)?;
         let status = activity.status.map(|status| match status {
             ItemStatus::InProgress => "in_progress",
             ItemStatus::Completed => "completed",
@@ -185,6 +182,7 @@ fn talk(item: &ThreadItem) -> Option<Value> {
         ThreadItem::AgentMessage { text, .. } | ThreadItem::Plan { text, .. } => {
             Some(json!({ "type": "agent_message", "text": text }))
         }
+        ThreadItem::ExitedReviewMode { report, .. } => Some(json!({ "type": "review", "report": report })),
         ThreadItem::Reasoning { summary, .. } if !summary.is_empty() => {
             Some(json!({ "type": "reasoning", "text": summary.join("\n") }))
         }

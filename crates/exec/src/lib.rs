@@ -9,8 +9,17 @@ mod json;
 mod open;
 mod progress;
 mod refusal;
+mod review;
 mod run;
+mod sarif;
+mod scene;
 mod schema;
 mod screen;
 
-pub use self::{args::Args, error::ExecError, follow::follow, progress::Progress};
+pub use self::{
+    args::{Args, ReviewArgs},
+    error::ExecError,
+    follow::follow,
+    progress::Progress,
+    scene::Scene,
+};

@@ -22,6 +22,9 @@ pub(crate) async fn thread(harness: &Harness, job: &Job) -> Result<Thread, ExecE
         let LocalServer { provider, model } = harness.find_local_server(&options).await?;
         (options.choices.model_provider, options.choices.model) = (Some(provider.into()), Some(model));
     }
+    if let (Some(_), Some(model)) = (&job.review, &options.choices.model) {
+        options.choices.config.insert("review_model".into(), model.as_str().into());
+    }
     let earlier = match &job.earlier {
         Some(earlier) => Some(find(harness, earlier, &options).await?),
         None => None,

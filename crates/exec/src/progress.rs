@@ -4,7 +4,6 @@ use std::{io, sync::Arc};
 
 use anstyle::{AnsiColor, Style};
 use clap::ColorChoice;
-use latigo_core::Thread;
 use latigo_launch::{Activity, change_title, retry_in, warning_in};
 use latigo_protocol::{
     ChangeKind, FileUpdateChange, ItemId, ItemStatus, PlanStep, PlanStepStatus, ServerNotification, ThreadId,
@@ -12,7 +11,7 @@ use latigo_protocol::{
 };
 use parking_lot::Mutex;
 
-use crate::{refusal, screen::Screen};
+use crate::{Scene, refusal, screen::Screen};
 
 const PLAIN: Style = Style::new();
 const DIM: Style = Style::new().dimmed();
@@ -28,8 +27,7 @@ const THINKING: &str = "Thinking";
 
 pub struct Progress {
     screen: Arc<Mutex<Screen>>,
-    thread: ThreadId,
-    settings: ThreadSettings,
+    scene: Scene,
     /// The agent's last message. It is a remark if more follows, and otherwise the answer, which is not shown here.
     unsaid: Option<String>,
     /// The item whose title was shown last. The result of any other has to name its item again.
@@ -37,17 +35,17 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn start(thread: &Thread, color: ColorChoice) -> io::Result<Self> {
-        let (thread, settings) = (thread.id(), thread.settings());
-        let ThreadSettings { model, model_provider, sandbox_policy, cwd, .. } = &settings;
-        let header = format!("{model} ({model_provider}), {sandbox_policy}, in {}\nthread {thread}", cwd.display());
-        let progress = Self { screen: Screen::open(color), thread, settings, unsaid: None, last_title: None };
+    pub fn start(scene: Scene, color: ColorChoice) -> io::Result<Self> {
+        let ThreadSettings { model, model_provider, sandbox_policy, cwd, .. } = &scene.settings;
+        let header =
+            format!("{model} ({model_provider}), {sandbox_policy}, in {}\nthread {}", cwd.display(), scene.thread);
+        let progress = Self { screen: Screen::open(color), scene, unsaid: None, last_title: None };
         progress.screen.lock().set_doing(THINKING);
         progress.print(DIM, "", &header).map(|()| progress)
     }
 
     pub fn show(&mut self, notification: &ServerNotification) -> io::Result<()> {
-        let own = self.thread;
+        let own = self.scene.thread;
         match notification {
             ServerNotification::ItemStarted(started) => self.started(started.thread_id, &started.item),
             ServerNotification::ItemCompleted(completed) => self.completed(completed.thread_id, &completed.item),
@@ -91,10 +89,10 @@ impl Progress {
     }
 
     fn started(&mut self, thread: ThreadId, item: &ThreadItem) -> io::Result<()> {
-        if thread == self.thread {
+        if thread == self.scene.thread {
             self.say_remark()?;
         }
-        let Some(activity) = Activity::of(item, &self.settings.cwd) else { return Ok(()) };
+        let Some(activity) = Activity::of(item, &self.scene.settings.cwd) else { return Ok(()) };
         self.screen.lock().set_doing(&activity.title);
         // A patch is titled file by file, and a web search does not know its query yet.
         if matches!(item, ThreadItem::FileChange { .. } | ThreadItem::WebSearch { .. }) {
@@ -104,9 +102,9 @@ impl Progress {
     }
 
     fn completed(&mut self, thread: ThreadId, item: &ThreadItem) -> io::Result<()> {
-        let is_own = thread == self.thread;
+        let is_own = thread == self.scene.thread;
         self.screen.lock().set_doing(THINKING);
-        match (item, Activity::of(item, &self.settings.cwd)) {
+        match (item, Activity::of(item, &self.scene.settings.cwd)) {
             (ThreadItem::AgentMessage { text, .. }, _) if is_own => {
                 self.say_remark().map(|()| self.unsaid = Some(text.clone()))?
             }
@@ -120,7 +118,7 @@ impl Progress {
             (_, Some(activity)) => self.result(thread, item, &activity)?,
             (_, None) => {}
         }
-        refusal::explain(item, &self.settings).map_or(Ok(()), |why| self.print(YELLOW, "  ", &why))
+        refusal::explain(item, &self.scene).map_or(Ok(()), |why| self.print(YELLOW, "  ", &why))
     }
 
     fn result(&mut self, thread: ThreadId, item: &ThreadItem, activity: &Activity) -> io::Result<()> {
@@ -144,7 +142,7 @@ impl Progress {
         change: &FileUpdateChange,
         status: ItemStatus,
     ) -> io::Result<()> {
-        self.title(thread, item, &change_title(change, &self.settings.cwd))?;
+        self.title(thread, item, &change_title(change, &self.scene.settings.cwd))?;
         match (status, &change.kind) {
             (ItemStatus::Failed, _) => self.print(RED, "  ", "failed"),
             (ItemStatus::Declined, _) | (_, ChangeKind::Delete) => Ok(()),
@@ -174,7 +172,7 @@ impl Progress {
     }
 
     fn title(&mut self, thread: ThreadId, item: &ThreadItem, title: &str) -> io::Result<()> {
-        let whose = if thread == self.thread { "" } else { "[sub-agent] " };
+        let whose = if thread == self.scene.thread { "" } else { "[sub-agent] " };
         let prompt = if let ThreadItem::CommandExecution(_) = item { "$ " } else { "" };
         self.heading(BOLD, &format!("{whose}{prompt}{title}")).map(|()| self.last_title = Some(item.id().clone()))
     }

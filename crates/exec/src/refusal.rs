@@ -8,13 +8,13 @@ use latigo_protocol::{
 };
 use latigo_tools::terminal::Denial;
 
+use crate::Scene;
+
 const NEEDS_WRITING: &str = "the sandbox is read-only; pass --sandbox workspace-write";
-const PLANNING: &str = "the thread is in plan mode, in which nothing can be changed; pass --sandbox to leave it";
 const UNTRUSTED: &str = "approval_policy is `untrusted` and nobody can be asked; pass -c approval_policy=never";
 
 /// A sentence for the user, if `item` was refused or ran into the sandbox.
-pub(crate) fn explain(item: &ThreadItem, settings: &ThreadSettings) -> Option<String> {
-    let is_planning = settings.collaboration_mode.mode == ModeKind::Plan;
+pub(crate) fn explain(item: &ThreadItem, Scene { settings, is_review, .. }: &Scene) -> Option<String> {
     let explanation = match item {
         ThreadItem::CommandExecution(command) if command.status == ItemStatus::Declined => {
             Some(declined_command(command, settings).into())
@@ -27,7 +27,13 @@ pub(crate) fn explain(item: &ThreadItem, settings: &ThreadSettings) -> Option<St
         ThreadItem::McpToolCall(call) => declined_tool(call),
         _ => None,
     };
-    explanation.map(|usual| if is_planning { PLANNING.into() } else { usual })
+    explanation.map(|usual| match settings.collaboration_mode.mode {
+        _ if *is_review => "a review only reads, and no flag lifts that".into(),
+        ModeKind::Plan => {
+            "the thread is in plan mode, in which nothing can be changed; pass --sandbox to leave it".into()
+        }
+        ModeKind::Default => usual,
+    })
 }
 
 /// The output of a command that was not run already says why not.

@@ -8,10 +8,10 @@ use std::{
 
 use latigo_core::{Harness, Host, RunningTurn, Thread};
 use latigo_launch::printable;
-use latigo_protocol::{ServerNotification, TokenUsage, Turn};
+use latigo_protocol::{ReviewReport, ServerNotification, ThreadItem, TokenUsage};
 
 use crate::{
-    ExecError, Progress,
+    ExecError, Progress, Scene,
     answer_file::AnswerFile,
     args::Job,
     follow, input,
@@ -20,13 +20,12 @@ use crate::{
     schema::{MAX_REPAIRS, Schema},
 };
 
-type Signal = Pin<Box<dyn Future<Output = ExitCode>>>;
-
-/// A thread that has been opened, and how it is shown.
-pub(crate) struct Run {
-    pub(crate) thread: Thread,
+/// A run whose first turn has started.
+struct Run {
+    thread: Thread,
     view: View,
-    stop: Signal,
+    stop: Pin<Box<dyn Future<Output = ExitCode>>>,
+    report: Option<ReviewReport>,
 }
 
 enum View {
@@ -36,62 +35,70 @@ enum View {
 
 impl Job {
     /// Every path through a run ends here, so the JSON stream is always closed.
-    pub(crate) async fn run(self, host: Host) -> io::Result<ExitCode> {
-        Ok(match self.work(&Harness::new(host)).await {
-            Ok(code) => code,
-            Err(error) => {
-                if self.json {
-                    json::fail(&error).ok();
-                }
-                error.report()
-            }
-        })
+    pub(crate) async fn run(self, host: Host) -> ExitCode {
+        let Err(error) = self.work(&Harness::new(host)).await else { return ExitCode::SUCCESS };
+        if self.json {
+            json::fail(&error).ok();
+        }
+        error.report()
     }
 
-    async fn work(&self, harness: &Harness) -> Result<ExitCode, ExecError> {
-        let mut stop: Signal = Box::pin(latigo_launch::stop_signal()?);
-        let set_up = async {
-            let schema = self.output_schema.as_deref().map(Schema::read).transpose()?;
-            let answer_file = self.answer_file.clone().map(AnswerFile::check).transpose()?;
-            let mut prompt = input::prompt(self).await?;
-            prompt.output_schema = schema.as_ref().map(|schema| schema.json.clone());
-            Ok::<_, ExecError>((schema, answer_file, prompt, open::thread(harness, self).await?))
-        };
-        let (schema, answer_file, prompt, thread) = tokio::select! {
-            ready = set_up => ready?,
+    async fn work(&self, harness: &Harness) -> Result<(), ExecError> {
+        let mut stop = Box::pin(latigo_launch::stop_signal()?);
+        let schema = self.output_schema.as_deref().map(Schema::read).transpose()?;
+        let answer_file = self.answer_file.clone().map(AnswerFile::check).transpose()?;
+        let (thread, scene, running) = tokio::select! {
+            started = self.start(harness, schema.as_ref()) => started?,
             code = &mut stop => return Err(ExecError::Signalled(code)),
         };
-        let running = thread.run(prompt).await?;
         let view = match self.json {
-            true => View::Json(JsonEvents::start(&thread)?),
-            false => View::Progress(Progress::start(&thread, self.color)?),
+            true => View::Json(JsonEvents::start(scene)?),
+            false => View::Progress(Progress::start(scene, self.color)?),
         };
-        let mut run = Run { thread, view, stop };
+        let mut run = Run { thread, view, stop, report: None };
         let answer = run.answer(running, schema.as_ref()).await;
         harness.shut_down().await;
         let usage = run.view.finish(answer.is_ok());
-        let (answer, usage) = (answer?, usage?);
+        let (mut answer, usage) = (answer?, usage?);
 
+        if let Some(review) = &self.review {
+            answer = review.render(answer, run.report.as_ref());
+        }
         if !self.json && !answer.is_empty() {
             let text = if io::stdout().is_terminal() { printable(&answer) } else { answer.clone() };
             writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(&text))?;
         }
-        answer_file.map(|file| file.write(&answer)).transpose()?;
-        usage.map(json::complete).transpose()?;
-        Ok(ExitCode::SUCCESS)
+        answer_file.map_or(Ok(()), |file| file.write(&answer))?;
+        self.review.as_ref().map_or(Ok(()), |review| review.judge(run.report.as_ref()))?;
+        Ok(usage.map_or(Ok(()), json::complete)?)
+    }
+
+    async fn start(
+        &self,
+        harness: &Harness,
+        schema: Option<&Schema>,
+    ) -> Result<(Thread, Scene, RunningTurn), ExecError> {
+        let Some(review) = &self.review else {
+            let mut prompt = input::prompt(self).await?;
+            prompt.output_schema = schema.map(|schema| schema.json.clone());
+            let thread = open::thread(harness, self).await?;
+            return Ok((thread.clone(), Scene::of(&thread), thread.run(prompt).await?));
+        };
+        if schema.is_some() || !self.images.is_empty() || self.prompt.is_some() {
+            return Err(ExecError::Usage("a review takes no --output-schema, no --image, and no task before `review`"));
+        }
+        let (target, thread) = (review.target().await?, open::thread(harness, self).await?);
+        let scene = Scene::of_review(&thread, harness.keys_for(Some(thread.id())).await?.review_model);
+        Ok((thread.clone(), scene, thread.follow(thread.review(target)).await?))
     }
 }
 
 impl Run {
-    async fn follow(&mut self, running: RunningTurn) -> Result<Turn, ExecError> {
-        follow(running, &mut self.stop, |notification| self.view.show(notification)).await
-    }
-
     /// An answer that does not fit the schema is sent back, in a turn of its own.
     async fn answer(&mut self, mut running: RunningTurn, schema: Option<&Schema>) -> Result<String, ExecError> {
         let mut repairs = 0;
         loop {
-            let answer = self.follow(running).await?.answer().unwrap_or_default().to_owned();
+            let answer = self.follow(running).await?;
             let Some((schema, faults)) = schema.zip(schema.and_then(|schema| schema.faults(&answer))) else {
                 return Ok(answer);
             };
@@ -102,6 +109,18 @@ impl Run {
             self.view.warn(&format!("the answer does not fit --output-schema, so it is sent back:\n{faults}"))?;
             running = self.thread.run(schema.repair(&faults)).await?;
         }
+    }
+
+    async fn follow(&mut self, running: RunningTurn) -> Result<String, ExecError> {
+        let show = |notification: &ServerNotification| {
+            if let ServerNotification::ItemCompleted(completed) = notification
+                && let ThreadItem::ExitedReviewMode { report, .. } = &completed.item
+            {
+                self.report.clone_from(report);
+            }
+            self.view.show(notification)
+        };
+        Ok(follow(running, &mut self.stop, show).await?.answer().unwrap_or_default().into())
     }
 }
 

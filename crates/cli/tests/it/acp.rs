@@ -2,7 +2,7 @@
 
 use latigo_testkit::*;
 
-use crate::{each, world};
+use crate::{doors::delegate, each, world};
 
 struct Editor {
     rpc: Client,
@@ -295,4 +295,26 @@ fn the_compact_command_summarises_the_thread() {
     ["one", "/compact", "two"].into_iter().for_each(|text| assert_eq!(editor.prompt(text), "end_turn"));
     let sent = &world.model.last_request().text;
     assert!(sent.contains("SHORT") && !sent.contains("/compact"));
+}
+
+#[test]
+fn the_review_command_gives_its_findings_as_a_message() {
+    let world = world();
+    world.model.otherwise(|_| say("It divides by zero").into());
+    let mut editor = Editor::open(&world, json!({}));
+    assert_eq!(editor.prompt("/review the parser"), "end_turn");
+    assert_eq!(each(editor.updates("tool_call"), "title"), ["Review as follows: the parser"]);
+    assert_eq!(editor.chunks("agent_message_chunk"), ["It divides by zero"]);
+}
+
+#[test]
+fn a_sub_agent_asks_in_its_parents_session_and_does_not_speak_there() {
+    let world = world();
+    delegate(&world, escalated("touch ../outside"));
+    let mut editor = Editor::open(&world, json!({}));
+    editor.choose("allow");
+    assert!(editor.prompt("go") == "end_turn" && world.exists("../outside"));
+    let asked = editor.rpc.seen("session/request_permission")[0];
+    assert!(asked["sessionId"] == editor.session && asked["toolCall"]["title"] == "[sub-agent] touch ../outside");
+    assert!(editor.chunks("agent_message_chunk").iter().all(|text| *text == "PARENT SAYS"));
 }

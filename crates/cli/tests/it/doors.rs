@@ -51,3 +51,16 @@ fn requests_go_through_the_proxy_that_the_environment_names() {
     world.run(&["exec", "hi"]).ok();
     assert_eq!(world.model.last_request().path, "/v1/responses", "loopback is never proxied");
 }
+
+/// Makes the model hand its work to a sub-agent, which takes one step.
+pub(crate) fn delegate(world: &World, step: Step) {
+    world.model.otherwise(move |request| {
+        let is_child = request.input().iter().any(|item| item["content"][0]["text"] == "DELEGATED");
+        Reply::from(match (is_child, request.outputs().is_empty()) {
+            (false, true) => call("spawn_agent", json!({ "message": "DELEGATED" })),
+            (false, false) => say("PARENT SAYS"),
+            (true, true) => step.clone(),
+            (true, false) => say("CHILD SAYS"),
+        })
+    });
+}

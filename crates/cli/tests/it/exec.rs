@@ -12,7 +12,7 @@ use rustix::{
     pty::{self, OpenptFlags},
 };
 
-use crate::{each, world};
+use crate::{doors::delegate, each, world};
 
 #[test]
 fn exec_prints_the_answer_alone_and_shows_progress_as_plain_text() {
@@ -337,4 +337,43 @@ fn on_a_terminal_progress_is_live_and_coloured_unless_no_color_is_set() {
 
 fn signal(process: &Child, name: &str) {
     Run::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]), "").ok();
+}
+
+#[test]
+fn a_sub_agents_work_is_shown_and_its_words_are_not_taken_for_the_answer() {
+    let world = world();
+    delegate(&world, shell("echo FROM''CHILD"));
+    let run = world.run(&["exec", "--json", "go"]);
+    let events = run.json_lines();
+    let items = |kind: &str| -> Vec<&Value> {
+        let completed = events.iter().filter(|event| event["type"] == "item.completed").map(|event| &event["item"]);
+        completed.filter(|item| item["type"] == kind).collect()
+    };
+    let (spawn, command) = (items("collab_tool_call")[0], items("command_execution")[0]);
+    assert!(spawn["tool"] == "spawn_agent" && command["thread_id"] == spawn["receiver_thread_ids"][0]);
+    assert!(each(items("agent_message"), "text").iter().all(|text| *text == "PARENT SAYS"));
+    assert_eq!(events.last().unwrap()["usage"]["input_tokens"], 100 * world.model.requests().len());
+
+    let run = world.run(&["exec", "go"]);
+    assert!(run.stderr.contains("[sub-agent] $ echo") && run.stderr.contains("FROMCHILD"), "{run:?}");
+    assert_eq!(run.ok(), "PARENT SAYS\n");
+}
+
+#[test]
+fn hooks_that_object_or_break_are_shown() {
+    let world = world();
+    let hook = |command: &str| json!([{ "hooks": [{ "type": "command", "command": command }] }]);
+    let hooks = json!({ "hooks": { "PreToolUse": hook("echo NOT TODAY >&2; exit 2"), "Stop": hook("exit 7") } });
+    world.write(world.home.join("hooks.json"), hooks.to_string());
+    for format in ["--json", "--color=never"] {
+        world.model.then(shell("true"));
+        let run = world.run(&["exec", format, "go"]);
+        let shown = run.stdout + &run.stderr;
+        assert!(
+            ["a PreToolUse hook", "objected: NOT TODAY", "a Stop hook", "hooks.json failed"]
+                .iter()
+                .all(|words| shown.contains(words)),
+            "{shown}"
+        );
+    }
 }

@@ -2,7 +2,7 @@
 
 use latigo_testkit::*;
 
-use crate::{each, world};
+use crate::{doors::delegate, each, world};
 
 struct Mcp {
     rpc: Client,
@@ -254,4 +254,13 @@ fn a_broken_message_is_refused_and_the_server_goes_on() {
     assert!(mcp.rpc.refusal("tools/call", json!({ "name": "other" })).contains("unknown tool"));
     assert!(!mcp.rpc.refusal("tools/call", json!([1])).is_empty());
     assert_eq!(mcp.tool("codex", go())["content"][0]["text"], "done");
+}
+
+#[test]
+fn a_sub_agent_asks_through_its_parents_call() {
+    let world = world();
+    delegate(&world, escalated("touch ../outside"));
+    let mut mcp = Mcp::connect(&world, can_ask());
+    mcp.rpc.answer = Some(json!({ "action": "accept" }));
+    assert!(mcp.tool("codex", go())["content"][0]["text"] == "PARENT SAYS" && world.exists("../outside"));
 }
