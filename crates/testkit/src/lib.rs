@@ -3,13 +3,16 @@
 
 mod client;
 mod issuer;
+mod mcp;
 mod model;
+mod model_socket;
 mod process;
 mod script;
 mod world;
 
 pub use client::Client;
 pub use issuer::{Issuer, IssuerState, browse};
+pub use mcp::{McpServer, McpState, mcp_tool};
 pub use model::{Model, Request};
 pub use process::{Run, is_running, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};

@@ -45,8 +45,9 @@ impl Git<'_> {
 
     /// The id of a commit. From here on only that is used, so no name can be taken for an option or for shell syntax.
     pub(super) async fn commit(&self, name: &str) -> Result<Option<String>, ReviewError> {
-        let id =
-            self.probe(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).await?;
+        let id = self
+            .probe(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
+            .await?;
         Ok(Some(id.trim().to_owned()).filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit())))
     }
 
