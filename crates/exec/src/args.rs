@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
+use clap::{Arg, ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
 use latigo_core::{Host, ThreadOptions, config::PRESETS};
 use latigo_launch::{ConfigFlags, SandboxFlags};
 use latigo_protocol::SessionSource;
@@ -34,6 +34,7 @@ enum Action {
 
 /// Review a change, without changing anything
 #[derive(Debug, clap::Args)]
+#[command(mut_args = hide_unless_for_review)]
 pub struct ReviewArgs {
     #[command(flatten)]
     review: ReviewFlags,
@@ -103,6 +104,14 @@ struct Flags {
     /// A label to store with the thread
     #[arg(long, value_name = "LABEL")]
     thread_source: Option<String>,
+}
+
+/// Scripts pass the same flags to every run, so a review takes them all. Its help leaves out those that it has no use for.
+fn hide_unless_for_review(flag: Arg) -> Arg {
+    const UNUSED: &str = "sandbox full_auto dangerously_bypass_approvals_and_sandbox add_dir allow_commit image \
+                          output_schema skip_git_repo_check";
+    let is_unused = UNUSED.split(' ').any(|id| flag.get_id() == id);
+    flag.hide(is_unused)
 }
 
 fn local_providers() -> PossibleValuesParser {

@@ -163,6 +163,9 @@ impl JsonEvents {
                 "error": call.error,
                 "status": status,
             }),
+            ThreadItem::DynamicToolCall(call) => {
+                json!({ "type": "dynamic_tool_call", "tool": call.tool, "arguments": call.arguments, "status": status })
+            }
             ThreadItem::CollabAgentToolCall(call) => json!({
                 "type": "collab_tool_call",
                 "tool": snake_case(call.tool),

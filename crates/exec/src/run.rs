@@ -36,7 +36,9 @@ enum View {
 impl Job {
     /// Every path through a run ends here, so the JSON stream is always closed.
     pub(crate) async fn run(self, host: Host) -> ExitCode {
-        let Err(error) = self.work(&Harness::new(host)).await else { return ExitCode::SUCCESS };
+        let harness = Harness::new(host);
+        let Err(error) = self.work(&harness).await else { return ExitCode::SUCCESS };
+        harness.shut_down().await;
         if self.json {
             json::fail(&error).ok();
         }
@@ -57,6 +59,7 @@ impl Job {
         };
         let mut run = Run { thread, view, stop, report: None };
         let answer = run.answer(running, schema.as_ref()).await;
+        // No command may be left to change what is about to be written.
         harness.shut_down().await;
         let usage = run.view.finish(answer.is_ok());
         let (mut answer, usage) = (answer?, usage?);
@@ -82,14 +85,24 @@ impl Job {
             let mut prompt = input::prompt(self).await?;
             prompt.output_schema = schema.map(|schema| schema.json.clone());
             let thread = open::thread(harness, self).await?;
-            return Ok((thread.clone(), Scene::of(&thread), thread.run(prompt).await?));
+            let running = self.or_forget(harness, &thread, thread.run(prompt).await).await?;
+            return Ok((thread.clone(), Scene::of(&thread), running));
         };
         if schema.is_some() || !self.images.is_empty() || self.prompt.is_some() {
             return Err(ExecError::Usage("a review takes no --output-schema, no --image, and no task before `review`"));
         }
         let (target, thread) = (review.target().await?, open::thread(harness, self).await?);
         let scene = Scene::of_review(&thread, harness.keys_for(Some(thread.id())).await?.review_model);
-        Ok((thread.clone(), scene, thread.follow(thread.review(target)).await?))
+        let running = self.or_forget(harness, &thread, thread.follow(thread.review(target)).await).await?;
+        Ok((thread, scene, running))
+    }
+
+    /// A thread that was made for a turn that is refused must not be what `resume --last` finds next.
+    async fn or_forget<T, E>(&self, harness: &Harness, thread: &Thread, started: Result<T, E>) -> Result<T, E> {
+        if started.is_err() && (self.earlier.is_none() || self.forks) {
+            harness.delete_thread(thread.id()).await.ok();
+        }
+        started
     }
 }
 

@@ -52,7 +52,7 @@ fn place(FindingLocation { path, start_line, end_line }: &FindingLocation) -> Va
     json!({ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": region } })
 }
 
-/// In SARIF's plain text, braces mark placeholders and square brackets links.
+/// In SARIF's plain text, braces mark placeholders and `[text](target)` is a link.
 fn message(text: &str) -> Value {
-    json!({ "text": text.trim().replace('{', "{{").replace('}', "}}").replace('[', r"\[").replace(']', r"\]") })
+    json!({ "text": text.trim().replace('{', "{{").replace('}', "}}").replace("](", "] (") })
 }

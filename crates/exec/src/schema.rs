@@ -22,8 +22,8 @@ impl Schema {
         let bad = |problem: String| ExecError::Schema { path: path.into(), problem };
         let file = read_text(path).map_err(|error| bad(error.to_string()))?;
         let text = file.ok_or_else(|| bad("there is no such file".into()))?.text;
-        if text.contains('\0') {
-            return Err(bad("it is not UTF-8; save it as UTF-8, or with a byte-order mark".into()));
+        if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+            return Err(bad("it is not UTF-8; save it as UTF-8".into()));
         }
         let json = Value::Object(serde_json::from_str(&text).map_err(|error| bad(error.to_string()))?);
         let validator = jsonschema::options().offline().should_validate_formats(true).build(&json);

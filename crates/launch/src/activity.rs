@@ -67,7 +67,7 @@ pub fn script_of(command: &str) -> String {
     const SHELLS: [&str; 2] = ["/bin/bash", "/usr/bin/bash"];
     let words = shlex::split(command);
     let script = match words.as_deref() {
-        Some([shell, _, script]) if SHELLS.contains(&shell.as_str()) => script,
+        Some([shell, flag, script]) if SHELLS.contains(&shell.as_str()) && (flag == "-c" || flag == "-lc") => script,
         _ => command,
     };
     // Taken for a colour code and left out, an escape sequence would hide a part of what runs.

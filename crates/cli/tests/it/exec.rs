@@ -106,6 +106,8 @@ fn exec_names_the_cause_and_the_cure_of_each_mistake() {
     fails_with(&world, 2, &["resume", "--last", "--output-schema", ".git/HEAD", "hi"], &["JSON Schema", "line 1"]);
     world.write("schema.json", r#"{ "type": "text" }"#);
     fails_with(&world, 2, &["--output-schema", "schema.json", "hi"], &["JSON Schema", "at /type"]);
+    world.write("schema.json", b"{ \"required\": [\"caf\xe9\"] }");
+    fails_with(&world, 2, &["--output-schema", "schema.json", "hi"], &["not UTF-8"]);
     fails_with(&world, 2, &[], &["empty"]);
     assert!(world.model.requests().is_empty());
     world.variables.remove("SCRIPTED_API_KEY");
@@ -219,6 +221,8 @@ fn exec_fork_goes_on_in_a_copy() {
         world.run(&[&["exec", "--json"], arguments].concat()).json_lines()[0]["thread_id"].as_str().unwrap().to_owned()
     };
     let first = thread(&["APPLE"]);
+    assert_eq!(world.run(&["exec", "-i", "missing.png", "refused"]).code, Some(2));
+    assert_eq!(thread(&["resume", "--last", "again"]), first);
     let fork = thread(&["fork", &first, "-m", "other", "BANANA"]);
     assert!(fork != first && thread(&["fork", "--last", "CHERRY"]) != fork);
     let request = world.model.last_request();
@@ -376,4 +380,15 @@ fn hooks_that_object_or_break_are_shown() {
             "{shown}"
         );
     }
+}
+
+#[test]
+fn a_clients_tools_and_questions_do_not_hold_up_a_resumed_thread() {
+    let world = world();
+    let (_, thread) = world.play(json!({ "approvalPolicy": "on-request", "dynamicTools": [{ "name": "lookup" }] }));
+    let question = json!({ "questions": [{ "id": "db", "question": "Which database?" }] });
+    world.model.then([call("lookup", json!({})), call("request_user_input", question), escalated("touch ../outside")]);
+    let events = world.run(&["exec", "--json", "resume", &thread, "go"]).ok();
+    assert!(events.contains(r#""tool":"lookup","arguments":{},"status":"failed""#), "{events}");
+    assert!(world.model.last_request().outputs()[1].contains("no answer") && !world.exists("../outside"));
 }
