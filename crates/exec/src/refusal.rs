@@ -69,7 +69,9 @@ fn denied_command(command: &CommandExecution, sandbox: &SandboxPolicy) -> Option
 fn declined_patch(changes: &[FileUpdateChange], settings: &ThreadSettings) -> String {
     let roots = match &settings.sandbox_policy {
         SandboxPolicy::ReadOnly { .. } => return NEEDS_WRITING.into(),
-        SandboxPolicy::WorkspaceWrite(workspace) => [&[settings.cwd.clone()], &workspace.writable_roots[..]].concat(),
+        SandboxPolicy::WorkspaceWrite(workspace) => {
+            [std::slice::from_ref(&settings.cwd), &workspace.writable_roots].concat()
+        }
         _ => vec!["/".into()],
     };
     let mut paths = changes.iter().flat_map(|change| match &change.kind {

@@ -21,7 +21,7 @@ pub enum Inquiry {
 pub struct Approval {
     pub thread: ThreadId,
     /// The work that waits, if it has an item.
-    pub item: Option<ThreadItem>,
+    pub item: Option<Box<ThreadItem>>,
     /// What would be done.
     pub title: String,
     /// Why, where and with what.
@@ -62,7 +62,7 @@ impl OpenWork {
             ServerRequest::UserInput(asked) => return Some(questionnaire(&asked.questions)),
             ServerRequest::DynamicToolCall(_) => return None,
         };
-        let item = self.0.get(&(subject.thread_id, subject.item_id.clone())).cloned();
+        let item = self.0.get(&(subject.thread_id, subject.item_id.clone())).cloned().map(Box::new);
         let title = title.or_else(|| Some(Activity::of(item.as_ref()?, cwd)?.title));
         Some(Inquiry::Approval(Approval {
             thread: subject.thread_id,
@@ -73,7 +73,7 @@ impl OpenWork {
         }))
     }
 
-    fn elicitation(&self, asked: &McpElicitationParams, decisions: Vec<Decision>) -> Inquiry {
+    fn elicitation(&self, asked: &McpElicitationParams, mut decisions: Vec<Decision>) -> Inquiry {
         let Some(meta) = asked.meta.as_ref().filter(|meta| meta["codex_approval_kind"] == "mcp_tool_call") else {
             let message = format!("The MCP server {} asks: {}", asked.server_name, asked.message);
             return Inquiry::Form { message, mode: asked.mode.clone() };
@@ -83,10 +83,12 @@ impl OpenWork {
             matches!(item, ThreadItem::McpToolCall(call)
                 if call.server == asked.server_name && *name == call.tool && *arguments == call.arguments)
         };
+        let can_persist = meta["persist"].as_array().is_some_and(|spans| spans.contains(&json!("session")));
+        decisions.retain(|decision| can_persist || *decision != Decision::AcceptForSession);
         let of_thread = self.0.iter().filter(|((thread, _), _)| *thread == asked.thread_id);
         Inquiry::Approval(Approval {
             thread: asked.thread_id,
-            item: of_thread.map(|(_, item)| item).find(is_the_call).cloned(),
+            item: of_thread.map(|(_, item)| item).find(is_the_call).cloned().map(Box::new),
             title: format!("Call {} of {}", name.as_str().unwrap_or("a tool"), asked.server_name),
             details: vec![asked.message.clone(), format!("Arguments: {arguments}")],
             decisions,

@@ -50,7 +50,7 @@ impl Elicitation {
 fn approval_message(Approval { title, details, item, .. }: &Approval) -> String {
     let mut parts = vec![format!("Allow this?\n\n{title}")];
     parts.extend(details.iter().cloned());
-    if let Some(ThreadItem::FileChange { changes, .. }) = item {
+    if let Some(ThreadItem::FileChange { changes, .. }) = item.as_deref() {
         parts.extend(changes.iter().map(|change| {
             let mut lines = change.diff.split_inclusive('\n');
             let shown: String = lines.by_ref().take(MAX_DIFF_LINES).collect();
