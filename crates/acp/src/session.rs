@@ -33,7 +33,7 @@ pub(crate) enum Order {
     SetMode(RequestId, SessionModeId),
     Cancel,
     Close,
-    Hear(Event),
+    Hear(Box<Event>),
     /// Dropped once all before it has been handled.
     Marker(oneshot::Sender<()>),
 }
@@ -83,7 +83,7 @@ impl SessionHandle {
 #[async_trait]
 impl Listener for Inbox {
     fn hear(&self, _: ThreadId, event: &Event) {
-        self.0.send(Order::Hear(event.clone())).ok();
+        self.0.send(Order::Hear(Box::new(event.clone()))).ok();
     }
 
     async fn caught_up(&self) {
@@ -138,14 +138,17 @@ impl Session {
                 self.cancelled = self.prompts.iter().map(|(_, turn)| turn.clone()).collect();
                 self.thread.interrupt(None).ok();
             }
-            Order::Hear(Event::Notification(notification)) => self.tell(&notification).await,
-            Order::Hear(Event::Question(question)) => self.ask(question),
+            Order::Hear(event) => match *event {
+                Event::Notification(notification) => self.tell(&notification).await,
+                Event::Question(question) => self.ask(question),
+            },
             Order::Marker(marker) => drop(marker),
             Order::Close => {}
         }
     }
 
     async fn open(&mut self, opening: Opening) -> Result<Value, Error> {
+        self.thread.warm_up();
         let mut response = json!({ "modes": mode::state(&self.thread) });
         match opening {
             Opening::New => response["sessionId"] = json!(self.thread.id()),
