@@ -3,6 +3,7 @@
 mod account;
 mod acp;
 mod approvals;
+mod bindings;
 mod client_methods;
 mod client_tools;
 mod compaction;
@@ -23,6 +24,7 @@ mod planning;
 mod protocol;
 mod providers;
 mod review;
+mod rust_client;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod skills;
