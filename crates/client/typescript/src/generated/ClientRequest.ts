@@ -36,6 +36,7 @@ import type {
   ModelProviderListParams,
   PermissionProfileListParams,
   RequestId,
+  ReviewStartParams,
   SkillsConfigWriteParams,
   SkillsExtraRootsSetParams,
   SkillsListParams,
@@ -96,6 +97,7 @@ export type ClientRequest =
   | { id: RequestId; method: "turn/start"; params: TurnStartParams }
   | { id: RequestId; method: "turn/steer"; params: TurnSteerParams }
   | { id: RequestId; method: "turn/interrupt"; params: TurnInterruptParams }
+  | { id: RequestId; method: "review/start"; params: ReviewStartParams }
   | { id: RequestId; method: "thread/goal/set"; params: GoalSetParams }
   | { id: RequestId; method: "thread/goal/get"; params: GoalGetParams }
   | { id: RequestId; method: "thread/goal/clear"; params: GoalClearParams }

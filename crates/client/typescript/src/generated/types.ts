@@ -91,6 +91,7 @@ export type ClientRequestResults = {
   "turn/start": TurnStartResponse;
   "turn/steer": TurnSteerResponse;
   "turn/interrupt": Empty;
+  "review/start": ReviewStartResponse;
   "thread/goal/set": GoalSetResponse;
   "thread/goal/get": GoalGetResponse;
   "thread/goal/clear": GoalClearResponse;
@@ -453,6 +454,16 @@ export type FileUpdateChange = {
   kind: ChangeKind;
   /** Unified hunks for an update; the whole content for an added or deleted file. */
   diff: string;
+};
+
+export type Finding = { priority: Priority; title: string; body: string; location: FindingLocation | null };
+
+export type FindingLocation = {
+  /** From the repository's root, unless the file is outside it. */
+  path: string;
+  /** Lines count from 1, and both ends are included. */
+  startLine: number;
+  endLine: number;
 };
 
 export type FsChangedNotification = { watchId: string; changedPaths: string[] };
@@ -859,6 +870,9 @@ export type PlanType =
   | "edu"
   | "unknown";
 
+/** The lower, the more urgent. */
+export type Priority = "P0" | "P1" | "P2" | "P3";
+
 export type ProviderSettings = { type: "openai" } | { type: "customGateway"; auth: GatewayAuth };
 
 /** The route that Latigo signs in by reports no usage, so the plan is all there is to tell. */
@@ -924,6 +938,34 @@ export type ReportedWorkspaceWrite = {
 };
 
 export type RequestId = number | string;
+
+export type ReviewDelivery = "inline";
+
+/** A review as data. */
+export type ReviewReport = {
+  verdict: ReviewVerdict;
+  summary: string;
+  /** The most urgent first. */
+  findings: Finding[];
+};
+
+export type ReviewStartParams = { threadId: ThreadId; target: ReviewTarget; delivery?: ReviewDelivery | null };
+
+export type ReviewStartResponse = { turn: Turn; reviewThreadId: ThreadId };
+
+export type ReviewTarget =
+  /** Staged, unstaged and untracked. */
+  | { type: "uncommittedChanges" }
+  /** What the tracked files have gained since they parted from `branch`. */
+  | { type: "baseBranch"; branch: string }
+  | { type: "commit"; sha: string; title?: string | null }
+  | { type: "custom"; instructions: string };
+
+export type ReviewVerdict =
+  | "correct"
+  | "incorrect"
+  /** The reviewer could not do its work, so a lack of findings means nothing. */
+  | "inconclusive";
 
 /** A sandbox policy by name. Configuration supplies the details. */
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
@@ -1110,7 +1152,13 @@ export type ThreadItem =
   | { type: "plan"; id: ItemId; text: string }
   | { type: "hookPrompt"; id: ItemId; fragments: HookPromptFragment[] }
   | { type: "enteredReviewMode"; id: ItemId; review: string }
-  | { type: "exitedReviewMode"; id: ItemId; review: string };
+  | {
+      type: "exitedReviewMode";
+      id: ItemId;
+      review: string;
+      /** Latigo's own. It is left out if the review did not finish, or could not be read as findings. */
+      report?: ReviewReport | null;
+    };
 
 export type ThreadItemEntry = { turnId: TurnId; item: ThreadItem };
 
