@@ -12,13 +12,10 @@ pub(crate) fn log(text: &str, report: Option<&ReviewReport>) -> Value {
     let is_conclusive = report.is_some_and(|report| report.verdict != ReviewVerdict::Inconclusive);
     let findings = report.map_or(&[][..], |report| &report.findings);
     let summary = report.map_or(text, |report| &report.summary);
-    let mut run = json!({
-        "tool": { "driver": { "name": "Latigo", "version": env!("CARGO_PKG_VERSION"), "rules": Priority::ALL.map(rule) } },
-        "invocations": [{
-            "executionSuccessful": is_conclusive,
-            "toolExecutionNotifications": [{ "level": if is_conclusive { "note" } else { "error" }, "message": message(summary) }],
-        }],
-    });
+    let driver = json!({ "name": "Latigo", "version": env!("CARGO_PKG_VERSION"), "rules": Priority::ALL.map(rule) });
+    let note = json!({ "level": if is_conclusive { "note" } else { "error" }, "message": message(summary) });
+    let invocation = json!({ "executionSuccessful": is_conclusive, "toolExecutionNotifications": [note] });
+    let mut run = json!({ "tool": { "driver": driver }, "invocations": [invocation] });
     if is_conclusive || !findings.is_empty() {
         run["results"] = findings.iter().map(result).collect();
     }
@@ -42,7 +39,8 @@ fn result(Finding { priority, title, body, location }: &Finding) -> Value {
         Priority::P3 => "note",
     };
     let locations: Value = location.iter().map(place).collect();
-    json!({ "ruleId": priority, "level": level, "message": message(&format!("{title}\n\n{body}")), "locations": locations })
+    let message = message(&format!("{title}\n\n{body}"));
+    json!({ "ruleId": priority, "level": level, "message": message, "locations": locations })
 }
 
 fn place(FindingLocation { path, start_line, end_line }: &FindingLocation) -> Value {

@@ -1,4 +1,4 @@
-//! JSON-RPC on stdin and stdout, for the MCP and ACP servers. Each direction has a thread, so neither holds up the other.
+//! JSON-RPC on stdin and stdout, for the MCP and ACP servers. Each direction has a thread, so neither waits.
 
 use std::{
     io::{self, Write},

@@ -161,9 +161,12 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tool = |name, description| Tool::new(name, description, JsonObject::new()).with_output_schema::<Answer>();
+        let start = "Give a task to a coding agent, which can read, run and change code. Returns its answer and a \
+                     threadId.";
+        let reply = "Go on with the thread of an earlier call. The agent remembers all of it.";
         Ok(ListToolsResult::with_all_items(vec![
-            tool(START, "Give a task to a coding agent, which can read, run and change code. Returns its answer and a threadId.").with_input_schema::<Start>(),
-            tool(REPLY, "Go on with the thread of an earlier call. The agent remembers all of it.").with_input_schema::<Reply>(),
+            tool(START, start).with_input_schema::<Start>(),
+            tool(REPLY, reply).with_input_schema::<Reply>(),
         ]))
     }
 
