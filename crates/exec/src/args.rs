@@ -1,13 +1,13 @@
 //! The command line of `exec`.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, process::ExitCode};
 
-use clap::{ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
+use clap::{Arg, ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
 use latigo_core::{Host, ThreadOptions, config::PRESETS};
 use latigo_launch::{ConfigFlags, SandboxFlags};
-use latigo_protocol::{SessionSource, ThreadId};
+use latigo_protocol::SessionSource;
 
-use crate::ExecError;
+use crate::review::ReviewFlags;
 
 /// Run one task to its end, for scripts and CI
 ///
@@ -26,24 +26,46 @@ pub struct Args {
 #[derive(Debug, Subcommand)]
 enum Action {
     /// Go on with an earlier thread, which keeps its folder, model and sandbox unless flags change them
-    Resume {
-        /// The thread's id
-        #[arg(required_unless_present = "last")]
-        thread: Option<String>,
-        /// The task. Without it, or with `-`, it is read from stdin
-        prompt: Option<String>,
-        /// Take the thread that was last active in this folder
-        #[arg(long)]
-        last: bool,
-        /// With --last, look in every folder
-        #[arg(long, requires = "last")]
-        all: bool,
-        #[command(flatten)]
-        flags: Flags,
-    },
+    Resume(Sequel),
+    /// As resume, in a copy of the thread. The earlier one stays as it is
+    Fork(Sequel),
+    Review(ReviewArgs),
+}
+
+/// Review a change, without changing anything
+#[derive(Debug, clap::Args)]
+#[command(mut_args = hide_unless_for_review)]
+pub struct ReviewArgs {
+    #[command(flatten)]
+    review: ReviewFlags,
+    #[command(flatten)]
+    flags: Flags,
 }
 
 #[derive(Debug, clap::Args)]
+struct Sequel {
+    #[command(flatten)]
+    earlier: Earlier,
+    /// The task. Without it, or with `-`, it is read from stdin
+    prompt: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Earlier {
+    /// The thread's id
+    #[arg(required_unless_present = "last")]
+    pub(crate) thread: Option<String>,
+    /// Take the thread that was last active in this folder
+    #[arg(long)]
+    pub(crate) last: bool,
+    /// With --last, look in every folder
+    #[arg(long, requires = "last")]
+    pub(crate) all: bool,
+}
+
+#[derive(Debug, Default, clap::Args)]
 struct Flags {
     /// The model to use
     #[arg(short, long)]
@@ -61,7 +83,7 @@ struct Flags {
     /// Attach an image to the task
     #[arg(short, long, value_name = "FILE")]
     image: Vec<PathBuf>,
-    /// Ask the model for an answer in this JSON Schema
+    /// Succeed only with an answer that fits this JSON Schema
     #[arg(long, value_name = "FILE")]
     output_schema: Option<PathBuf>,
     /// Also write the answer to this file
@@ -84,6 +106,14 @@ struct Flags {
     thread_source: Option<String>,
 }
 
+/// Scripts pass the same flags to every run, so a review takes them all. Its help leaves out the useless ones.
+fn hide_unless_for_review(flag: Arg) -> Arg {
+    const UNUSED: &str = "sandbox full_auto dangerously_bypass_approvals_and_sandbox add_dir allow_commit image \
+                          output_schema skip_git_repo_check";
+    let is_unused = UNUSED.split(' ').any(|id| flag.get_id() == id);
+    flag.hide(is_unused)
+}
+
 fn local_providers() -> PossibleValuesParser {
     PossibleValuesParser::new(PRESETS.iter().filter(|preset| preset.is_local).map(|preset| preset.id))
 }
@@ -91,7 +121,9 @@ fn local_providers() -> PossibleValuesParser {
 /// What a command line comes to.
 #[derive(Default)]
 pub(crate) struct Job {
-    pub(crate) target: Target,
+    pub(crate) earlier: Option<Earlier>,
+    pub(crate) forks: bool,
+    pub(crate) review: Option<ReviewFlags>,
     pub(crate) options: ThreadOptions,
     pub(crate) prompt: Option<String>,
     pub(crate) images: Vec<PathBuf>,
@@ -103,35 +135,40 @@ pub(crate) struct Job {
     pub(crate) skip_git_repo_check: bool,
 }
 
-#[derive(Default)]
-pub(crate) enum Target {
-    #[default]
-    New,
-    Thread(ThreadId),
-    Last {
-        in_any_folder: bool,
-    },
-}
-
 impl Args {
-    pub(crate) fn into_job(self, host: &mut Host) -> Result<Job, ExecError> {
+    pub async fn run(self, mut host: Host) -> ExitCode {
         let mut job = Job { prompt: self.prompt, ..Job::default() };
         (job.options.source, job.options.originator) = (SessionSource::Exec, Some("latigo-exec".into()));
-        self.flags.apply(&mut job, host);
-        if let Some(Action::Resume { thread, prompt, last, all, flags }) = self.action {
-            flags.apply(&mut job, host);
-            (job.target, job.prompt) = match (last, thread, prompt) {
-                (true, Some(_), Some(_)) => return Err(ExecError::Usage("give --last or a thread's id, not both")),
-                // With --last, the first word is not an id but the task.
-                (true, prompt, _) => (Target::Last { in_any_folder: all }, prompt.or(job.prompt)),
-                (false, id, prompt) => (Target::Thread(id.unwrap_or_default().parse()?), prompt.or(job.prompt)),
-            };
+        self.flags.apply(&mut job, &mut host);
+        job.forks = matches!(self.action, Some(Action::Fork(_)));
+        match self.action {
+            Some(Action::Resume(sequel) | Action::Fork(sequel)) => sequel.apply(&mut job, &mut host),
+            Some(Action::Review(ReviewArgs { review, flags })) => {
+                flags.apply(&mut job, &mut host);
+                (job.review, job.skip_git_repo_check) = (Some(review), true);
+            }
+            None => {}
         }
         // They are asked for on this very run, so they also change a thread that is resumed.
         let mut asked = host.overrides.clone();
         asked.extend(std::mem::take(&mut job.options.choices.config).into());
         job.options.choices.config = asked.into_map();
-        Ok(job)
+        job.run(host).await
+    }
+}
+
+impl ReviewArgs {
+    pub async fn run(self, host: Host) -> ExitCode {
+        Args { prompt: None, flags: Flags::default(), action: Some(Action::Review(self)) }.run(host).await
+    }
+}
+
+impl Sequel {
+    fn apply(mut self, job: &mut Job, host: &mut Host) {
+        self.flags.apply(job, host);
+        // With --last, a word on its own is not an id but the task.
+        let prompt = self.prompt.or_else(|| self.earlier.thread.take_if(|_| self.earlier.last));
+        (job.prompt, job.earlier) = (prompt.or(job.prompt.take()), Some(self.earlier));
     }
 }
 
@@ -144,7 +181,7 @@ impl Flags {
         job.options.ephemeral |= self.ephemeral;
         job.images.extend(self.image.iter().map(|image| host.cwd.join(image)));
         job.output_schema = self.output_schema.or(job.output_schema.take());
-        job.answer_file = self.output_last_message.or(job.answer_file.take());
+        job.answer_file = self.output_last_message.map(|file| host.cwd.join(file)).or(job.answer_file.take());
         job.oss |= self.oss || self.local_provider.is_some();
         job.options.choices.model_provider = self.local_provider.or(job.options.choices.model_provider.take());
         job.json |= self.json;

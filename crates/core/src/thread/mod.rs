@@ -17,7 +17,8 @@ use latigo_config::Host;
 use latigo_protocol::{
     ApprovalsReviewer, BackgroundTerminal, BackwardsCursors, Goal, InitialTurnsPage, ServerNotification, SessionSource,
     SettingsOverrides, ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadResumeResponse,
-    ThreadSettingsUpdatedNotification, ThreadStatus, ThreadStatusChangedNotification, ThreadTurnsListParams, TurnId,
+    ThreadSettings, ThreadSettingsUpdatedNotification, ThreadStatus, ThreadStatusChangedNotification,
+    ThreadTurnsListParams, TurnId,
 };
 use latigo_store::{Change, StoreError, ThreadInfo, ThreadStore};
 use parking_lot::Mutex;
@@ -144,6 +145,11 @@ impl Thread {
 
     pub fn status(&self) -> ThreadStatus {
         self.0.state.lock().status()
+    }
+
+    /// What the next step will run with.
+    pub fn settings(&self) -> ThreadSettings {
+        self.0.state.lock().chosen.to_wire()
     }
 
     /// Tells `listener` of all that happens from now on, and asks it the questions that are still open. That includes
