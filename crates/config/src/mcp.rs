@@ -27,7 +27,7 @@ pub struct McpServerKeys {
     pub args: Vec<Secret>,
     /// Variables to set for the program.
     #[schemars(with = "BTreeMap<String, String>")]
-    env: BTreeMap<String, Secret>,
+    pub env: BTreeMap<String, Secret>,
     /// Variables of Latigo's own environment to pass on to it.
     env_vars: Vec<PassedVariable>,
     /// Where the program runs. The default is the thread's folder.
@@ -174,6 +174,10 @@ impl McpServerKeys {
         self.tools.get(tool).and_then(|keys| keys.approval_mode).unwrap_or(self.default_tools_approval_mode)
     }
 
+    pub fn passed_variables(&self) -> impl Iterator<Item = &str> {
+        self.env_vars.iter().map(|(PassedVariable::Name(name) | PassedVariable::Table { name })| &**name)
+    }
+
     /// The variables that every server's program gets.
     pub fn default_variables(host: &Host) -> Variables {
         inherited(host, CORE.into_iter().chain(CERTIFICATE_VARIABLES))
@@ -181,8 +185,7 @@ impl McpServerKeys {
 
     /// The variables that this table adds to those. Any of them may be a credential.
     pub fn own_variables(&self, host: &Host) -> Variables {
-        let names = self.env_vars.iter().map(|(PassedVariable::Name(name) | PassedVariable::Table { name })| &**name);
-        let mut variables = inherited(host, names);
+        let mut variables = inherited(host, self.passed_variables());
         variables.extend(self.env.iter().map(|(name, value)| (name.into(), value.0.clone().into())));
         variables
     }

@@ -147,6 +147,7 @@ impl Connection {
 
     /// Ends the session politely, within a bounded time.
     pub(crate) async fn close(&self, mut service: Service) {
+        self.inbound.ended.cancel();
         service.close_with_timeout(FAREWELL).await.ok();
         if let Some(program) = &self.program {
             program.exit_code(FAREWELL).await;
@@ -231,7 +232,8 @@ impl Connection {
                         request["method"]
                     )));
                 }
-                round["inputResponses"][key] = json!(elicit(caller, &request["params"]).await);
+                let answer = self.inbound.ended.run_until_cancelled(elicit(caller, &request["params"])).await;
+                round["inputResponses"][key] = json!(answer.ok_or(Fault::Stopped(String::new()))?);
             }
             if let Some(state) = result.get("requestState") {
                 round["requestState"] = state.clone();

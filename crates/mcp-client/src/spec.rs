@@ -13,6 +13,7 @@ use url::Url;
 
 use crate::{Fault, McpError};
 
+const MASK: &str = "[redacted]";
 const MAX_DETAIL_CHARS: usize = 2000;
 /// A shorter value is a setting such as `true`, which an error may well contain by chance.
 const MIN_SECRET_BYTES: usize = 8;
@@ -48,11 +49,14 @@ impl Spec {
         self.route().map(drop).map_err(|fault| self.error(fault))
     }
 
-    /// The program, or the address without a password or a query. Arguments are left out too, since any may be a key.
+    /// The program, or the address, without what may be a key: arguments, a password, a query, a long part of a path.
     pub fn public_address(&self) -> String {
         match self.route() {
             Ok(Route::Program(program)) => program.into(),
-            Ok(Route::Http(url)) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+            Ok(Route::Http(url)) => {
+                let parts = url.path().split('/').map(|part| if may_be_key(part) { MASK } else { part });
+                format!("{}{}", url.origin().ascii_serialization(), parts.collect::<Vec<_>>().join("/"))
+            }
             Err(_) => String::new(),
         }
     }
@@ -134,7 +138,7 @@ impl Spec {
             let mut secrets = self.secrets();
             secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
             for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
-                *detail = detail.replace(secret, "[redacted]");
+                *detail = detail.replace(secret, MASK);
             }
             *detail = format!("{detail:.MAX_DETAIL_CHARS$}");
         }
@@ -150,9 +154,21 @@ impl Spec {
         secrets.extend(oauth.client_secret.iter().map(|secret| secret.0.clone()));
         secrets.extend(keys.own_variables(&self.host).into_values().filter_map(|value| value.into_string().ok()));
         if let Ok(Route::Http(url)) = self.route() {
-            secrets.extend(url.password().into_iter().chain(url.query()).map(Into::into));
+            secrets.extend(
+                url.path()
+                    .split('/')
+                    .filter(|part| may_be_key(part))
+                    .chain(url.password())
+                    .chain(url.query())
+                    .map(Into::into),
+            );
             secrets.extend(url.query_pairs().map(|(_, value)| value.into()));
         }
         secrets
     }
+}
+
+/// Some services give each user an address with their key in its path.
+fn may_be_key(part_of_path: &str) -> bool {
+    part_of_path.len() >= 20
 }
