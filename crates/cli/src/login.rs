@@ -106,15 +106,20 @@ fn key_from_stdin() -> io::Result<String> {
 }
 
 /// The address is on the screen, so a machine with no browser is no fault.
-fn open_browser(url: &str) {
+pub(crate) fn open_browser(url: &str) {
     let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     Command::new(opener).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
 }
 
+pub(crate) fn pasted_lines() -> mpsc::Receiver<String> {
+    let (paste, pasted) = mpsc::channel(1);
+    thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| paste.blocking_send(line)));
+    pasted
+}
+
 /// Takes the browser's return or a pasted address, whichever comes first.
 async fn finish(sign_in: &SignIn) -> Result<Identity, AccountError> {
-    let (paste, mut pasted) = mpsc::channel(1);
-    thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| paste.blocking_send(line)));
+    let mut pasted = pasted_lines();
     let by_hand = async {
         while let Some(address) = pasted.recv().await {
             match sign_in.finish_with(&address).await {

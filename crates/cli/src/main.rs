@@ -4,6 +4,7 @@ mod demo;
 mod doctor;
 mod import;
 mod login;
+mod mcp;
 mod sandbox;
 mod threads;
 mod trust;
@@ -33,6 +34,7 @@ enum Command {
     Exec(Box<latigo_exec::Args>),
     AppServer(latigo_app_server::Args),
     McpServer(latigo_mcp_server::Args),
+    Mcp(mcp::Args),
     Threads(threads::Args),
     Sandbox(sandbox::Args),
     Trust(trust::Args),
@@ -53,6 +55,7 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Exec(args) => Ok(args.run(host).await?),
         Command::AppServer(args) => Ok(args.run(host).await?),
         Command::McpServer(args) => args.run(host).await,
+        Command::Mcp(args) => args.run(host).await,
         Command::Threads(args) => args.run(host).await,
         Command::Sandbox(args) => args.run(host).await,
         Command::Trust(args) => args.run(&host),

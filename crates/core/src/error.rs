@@ -3,6 +3,7 @@
 use std::{io, path::PathBuf};
 
 use latigo_config::ConfigError;
+use latigo_mcp_client::McpError;
 use latigo_model::{Fault, ModelError};
 use latigo_protocol::{ErrorInfo, ItemId, ThreadId, TurnError, TurnId};
 use latigo_store::StoreError;
@@ -20,6 +21,12 @@ pub enum Error {
     Store(#[from] StoreError),
     #[error(transparent)]
     Model(#[from] ModelError),
+    #[error(transparent)]
+    Mcp(#[from] McpError),
+    #[error("a required server is not ready: {0}")]
+    RequiredServer(McpError),
+    #[error("there is no MCP server `{0:.100}`, or it is disabled")]
+    UnknownMcpServer(String),
 
     #[error("no rollout found for thread id {0}")]
     NothingToResume(ThreadId),

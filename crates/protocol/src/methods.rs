@@ -37,6 +37,12 @@ client_requests! {$
 
     CollaborationModeList = "collaborationMode/list" (CollaborationModeListParams) -> CollaborationModeListResponse;
 
+    McpServerStatusList = "mcpServerStatus/list" (ListMcpServerStatusParams) -> Page<McpServerStatus>;
+    McpServerReload = "config/mcpServer/reload" (McpServerReloadParams) -> Empty;
+    McpServerToolCall = "mcpServer/tool/call" (McpServerToolCallParams) -> McpServerToolCallResponse;
+    McpResourceRead = "mcpServer/resource/read" (McpResourceReadParams) -> McpResourceReadResponse;
+    McpServerOauthLogin = "mcpServer/oauth/login" (McpServerOauthLoginParams) -> McpServerOauthLoginResponse;
+
     ModelList = "model/list" (ModelListParams) -> Page<Model>;
     ModelProviderList = "modelProvider/list" (ModelProviderListParams) -> ModelProviderListResponse;
 
@@ -114,6 +120,10 @@ server_messages! {
         TerminalInteraction = "item/commandExecution/terminalInteraction" (TerminalInteractionNotification);
         HookStarted = "hook/started" (HookNotification);
         HookCompleted = "hook/completed" (HookNotification);
+
+        McpToolCallProgress = "item/mcpToolCall/progress" (McpToolCallProgressNotification);
+        McpServerStatusUpdated = "mcpServer/startupStatus/updated" (McpServerStatusUpdatedNotification);
+        McpServerOauthLoginCompleted = "mcpServer/oauthLogin/completed" (McpServerOauthLoginCompletedNotification);
 
         AccountLoginCompleted = "account/login/completed" (AccountLoginCompletedNotification);
         AccountUpdated = "account/updated" (AccountUpdatedNotification);

@@ -12,8 +12,11 @@ const MAX_IMAGE_BYTES: u64 = 20 << 20;
 
 /// The file as a `data:` URL.
 pub fn data_url(path: &Path, rules: Option<&Rules>) -> io::Result<String> {
-    let bytes = files::read(&files::resolve(path, rules)?, MAX_IMAGE_BYTES)?;
-    let format = match imagesize::blob_size(&bytes).and_then(|_| imagesize::image_type(&bytes)) {
+    data_url_of(&files::read(&files::resolve(path, rules)?, MAX_IMAGE_BYTES)?)
+}
+
+pub fn data_url_of(bytes: &[u8]) -> io::Result<String> {
+    let format = match imagesize::blob_size(bytes).and_then(|_| imagesize::image_type(bytes)) {
         Ok(ImageType::Png) => "png",
         Ok(ImageType::Jpeg) => "jpeg",
         Ok(ImageType::Gif) => "gif",

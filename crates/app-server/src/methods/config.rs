@@ -82,7 +82,7 @@ impl Serve for ExperimentalFeatureListParams {
 }
 
 /// A page of a fixed list. The cursor is an index.
-fn page<T>(all: Vec<T>, cursor: Option<String>, limit: Option<u32>) -> Result<Page<T>, Failure> {
+pub(super) fn page<T>(all: Vec<T>, cursor: Option<String>, limit: Option<u32>) -> Result<Page<T>, Failure> {
     let start = cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>().map_err(|_| invalid("invalid cursor")))?;
     let size = limit.map_or(all.len(), |limit| limit.max(1) as usize);
     let next_cursor = start.checked_add(size).filter(|&next| next < all.len()).map(|next| next.to_string());

@@ -5,6 +5,7 @@ mod command;
 mod config;
 mod files;
 mod history;
+mod mcp;
 mod model;
 mod thread;
 mod turn;

@@ -43,6 +43,7 @@ impl Call {
         let started =
             ServerNotification::ThreadStarted(ThreadStartedNotification { thread: Box::new(opened.thread.clone()) });
         self.connection.outbox.hear(thread.id(), &Event::Notification(started));
+        thread.start_mcp_servers()?;
         Ok(opened)
     }
 }
@@ -60,6 +61,7 @@ impl Serve for ThreadResumeParams {
         let thread = call.harness().resume_thread(self.thread_id, options).await?;
         let resumed = thread.join(&call.connection.listener(), !self.exclude_turns, self.initial_turns_page).await?;
         call.subscribe(&thread);
+        thread.start_mcp_servers()?;
         Ok(resumed)
     }
 }

@@ -13,6 +13,7 @@ mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod machine;
+mod mcp_client;
 mod model_faults;
 mod planning;
 mod protocol;

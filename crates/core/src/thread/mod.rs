@@ -3,6 +3,7 @@
 //! It has no task of its own. A turn runs in one, and what others may change meanwhile is behind a lock that is
 //! never held across a wait. So interrupting and steering never queue behind the work that they change.
 
+mod asking;
 mod control;
 mod prompt;
 mod running;
@@ -248,6 +249,7 @@ impl Thread {
             ended.cancelled().await;
         }
         self.0.session.end();
+        self.0.session.mcp.stop().await;
         self.0.unregister();
     }
 }

@@ -16,7 +16,7 @@ use latigo_tools::terminal::{SpillFolder, Terminal};
 use parking_lot::Mutex;
 
 use crate::{
-    now_ms,
+    mcp, now_ms,
     tools::{Approved, Guard},
 };
 
@@ -32,6 +32,7 @@ pub(crate) struct Session {
     pub(crate) approved: Mutex<HashSet<Approved>>,
     pub(crate) grants: Mutex<Vec<Permissions>>,
     pub(crate) guard: Guard,
+    pub(crate) mcp: mcp::Servers,
 }
 
 /// A command that the agent has started.
@@ -64,6 +65,7 @@ impl Session {
             approved: Mutex::default(),
             grants: Mutex::default(),
             guard: Guard::default(),
+            mcp: mcp::Servers::default(),
         }
     }
 

@@ -19,6 +19,8 @@ pub(super) enum Ground {
     Rule,
     /// The model wants the sandbox itself widened.
     Permissions,
+    /// An MCP tool may have effects, or its server has a question.
+    Mcp,
 }
 
 impl Ground {
@@ -97,6 +99,7 @@ impl Agent {
             (ApprovalPolicy::Never, _) => false,
             (ApprovalPolicy::Granular(GranularApprovals { sandbox_approval: asked, .. }), Ground::Sandbox)
             | (ApprovalPolicy::Granular(GranularApprovals { rules: asked, .. }), Ground::Rule)
+            | (ApprovalPolicy::Granular(GranularApprovals { mcp_elicitations: asked, .. }), Ground::Mcp)
             | (ApprovalPolicy::Granular(GranularApprovals { request_permissions: asked, .. }), Ground::Permissions) => {
                 asked
             }

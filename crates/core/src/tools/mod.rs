@@ -3,6 +3,7 @@
 mod command;
 mod gate;
 mod guard;
+mod mcp;
 mod patch;
 mod planning;
 mod small;
@@ -29,7 +30,7 @@ pub(crate) use self::{
     specs::PLAN_TOOL,
     supplied::flatten_client_tools,
     terminal::background_items,
-    toolbox::{Handler, Toolbox},
+    toolbox::{Handler, Toolbox, free_name},
 };
 use crate::{Workspace, error::Stop, turn::Agent};
 
@@ -148,6 +149,7 @@ async fn dispatch(agent: &Agent, call: &ToolCall) -> ToolResult {
         Handler::RequestPermissions => small::request_permissions(agent, call).await,
         Handler::AskUser => planning::ask_user(agent, call).await,
         Handler::ProposePlan => planning::propose_plan(agent, call),
+        Handler::Mcp(handler) => mcp::run(agent, call, *handler).await,
         Handler::Embedded(tool) => supplied::embedded(agent, call, &**tool).await,
         Handler::Client(index) => supplied::of_client(agent, call, &agent.setup.settings().client_tools[*index]).await,
     }

@@ -9,7 +9,10 @@ use latigo_store::Settings;
 use serde_json::json;
 
 use super::specs;
-use crate::{Harness, Tool};
+use crate::{
+    Harness, Tool,
+    mcp::{McpHandler, TOOL_PREFIX},
+};
 
 /// The longest name that every provider takes.
 const MAX_NAME_BYTES: usize = 64;
@@ -29,6 +32,7 @@ pub(crate) enum Handler {
     Embedded(Arc<dyn Tool>),
     /// The client's, by its place in the thread's settings.
     Client(usize),
+    Mcp(McpHandler),
 }
 
 /// The list and its order depend only on the thread's settings, which keeps the provider's prompt cache valid.
@@ -69,17 +73,7 @@ impl Toolbox {
 
     /// Offers a tool under its own name if that is free and every provider takes it, and else under one like it.
     pub(crate) fn add(&mut self, mut spec: ToolSpec, handler: Handler) {
-        let wanted = std::mem::take(&mut spec.name);
-        spec.name = wanted.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        if !spec.name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-            spec.name.insert(0, '_');
-        }
-        let mut hash = blake3::hash(wanted.as_bytes());
-        let stem = format!("{:.*}", MAX_NAME_BYTES - HASH_DIGITS - 1, spec.name);
-        while spec.name.len() > MAX_NAME_BYTES || self.handlers.contains_key(&spec.name) {
-            spec.name = format!("{stem}_{}", &hash.to_hex()[..HASH_DIGITS]);
-            hash = blake3::hash(hash.as_bytes());
-        }
+        spec.name = free_name(&spec.name, |name| self.handlers.contains_key(name));
         // Providers refuse the whole request for a schema that lacks either of these.
         let mut schema =
             if let serde_json::Value::Object(schema) = spec.parameters { schema } else { Default::default() };
@@ -90,12 +84,21 @@ impl Toolbox {
         self.specs.push(spec);
     }
 
+    /// These come last, because they are the only ones that arrive during a turn.
+    pub(crate) fn set_mcp_tools(&mut self, tools: Vec<(ToolSpec, McpHandler)>) {
+        self.handlers.retain(|_, handler| !matches!(handler, Handler::Mcp(_)));
+        self.specs.retain(|spec| self.handlers.contains_key(&spec.name));
+        tools.into_iter().for_each(|(spec, handler)| self.add(spec, Handler::Mcp(handler)));
+    }
+
     pub(crate) fn specs(&self) -> &[ToolSpec] {
         &self.specs
     }
 
     pub(super) fn handler(&self, call: &ToolCall) -> Option<&Handler> {
-        self.handlers.get(&call.name)
+        // The history may name an MCP tool that is not on offer just now.
+        let unlisted = &Handler::Mcp(McpHandler::Tool { is_independent: false });
+        self.handlers.get(&call.name).or(call.name.starts_with(TOOL_PREFIX).then_some(unlisted))
     }
 
     /// Whether `call` may run beside its neighbours, because it changes nothing that they would see.
@@ -104,7 +107,23 @@ impl Toolbox {
             Some(Handler::Command) => !call.input.contains("*** Begin Patch"),
             Some(Handler::ViewImage | Handler::UpdatePlan) => true,
             Some(Handler::Embedded(tool)) => tool.only_reads(),
+            Some(Handler::Mcp(McpHandler::Tool { is_independent })) => *is_independent,
             _ => false,
         }
     }
+}
+
+/// `wanted`, or a name like it that every provider takes and that is not taken.
+pub(crate) fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut name = wanted.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        name.insert(0, '_');
+    }
+    let mut hash = blake3::hash(wanted.as_bytes());
+    let stem = format!("{name:.*}", MAX_NAME_BYTES - HASH_DIGITS - 1);
+    while name.len() > MAX_NAME_BYTES || is_taken(&name) {
+        name = format!("{stem}_{}", &hash.to_hex()[..HASH_DIGITS]);
+        hash = blake3::hash(hash.as_bytes());
+    }
+    name
 }

@@ -102,7 +102,7 @@ impl Agent {
         if !records.is_empty() {
             self.request_start.get_or_insert(self.recorder.save(records).await?);
         }
-        Ok(())
+        self.offer_mcp_tools(self.setup.context_window(), self.setup.connection.wire).await
     }
 
     /// A client can change the thread's settings at any time, and nothing starts under the old ones after that.

@@ -2,15 +2,15 @@
 
 use latigo_protocol::{
     ApprovalSubject, DeltaNotification, ErrorNotification, ItemCompletedNotification, ItemId, ItemStartedNotification,
-    ServerNotification, ServerRequest, ServerRequestResolvedNotification, SummaryPartAddedNotification, ThreadId,
-    ThreadItem, TurnError, TurnId, WarningNotification,
+    ServerNotification, ServerRequest, SummaryPartAddedNotification, ThreadId, ThreadItem, TurnError, TurnId,
+    WarningNotification,
 };
 use latigo_store::{Kind, Record, Seq, StoreError, Then};
 use serde_json::Value;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Event, Question, Thread,
+    Thread,
     error::Stop,
     now_ms,
     thread::{Active, Incoming},
@@ -173,26 +173,7 @@ impl Recorder {
     /// Asks the listeners, and waits for as long as they take. Null is no answer, and `None` means that the turn was
     /// interrupted.
     pub(crate) async fn ask(&self, request: ServerRequest) -> Option<Value> {
-        if self.interruption.is_cancelled() {
-            return None;
-        }
-        let id = self.thread.0.harness.0.questions_asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        let (question, answer) = Question::new(id, request);
-        {
-            let mut state = self.thread.0.state.lock();
-            state.active.iter_mut().for_each(|active| active.questions.push(question.clone()));
-            state.notify_status();
-            state.emit(&Event::Question(question));
-        }
-        let answer = self.unless_interrupted(answer).await;
-        let mut state = self.thread.0.state.lock();
-        state.active.iter_mut().for_each(|active| active.questions.retain(|open| open.id != id));
-        state.notify(ServerNotification::ServerRequestResolved(ServerRequestResolvedNotification {
-            thread_id: self.thread.id(),
-            request_id: id,
-        }));
-        state.notify_status();
-        Some(answer.ok()?.unwrap_or_default())
+        self.unless_interrupted(self.thread.pose(request)).await.ok()
     }
 
     /// Only for waits that are safe to abandon. A commit is not one.

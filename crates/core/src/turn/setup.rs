@@ -29,8 +29,11 @@ impl Setup {
         let mut rules = RuleSet::default();
         config.rule_files.iter().try_for_each(|file| rules.load(&file.path, &file.text))?;
         let connection = harness.0.providers.connect(harness.host(), &config.keys, &chosen.settings.provider)?;
+        let mut tools = Toolbox::new(harness, &chosen.settings, &config.keys);
+        thread.sync_mcp_servers(&config.keys, &chosen.settings.cwd, |server| server.required);
+        tools.set_mcp_tools(thread.0.session.mcp.specs());
         Ok(Self {
-            tools: Toolbox::new(harness, &chosen.settings, &config.keys),
+            tools,
             chosen,
             config,
             connection,
