@@ -33,6 +33,8 @@ pub(crate) struct Session {
     pub(crate) grants: Mutex<Vec<Permissions>>,
     pub(crate) guard: Guard,
     pub(crate) mcp: mcp::Servers,
+    /// Whether the hooks for a session's start have run.
+    pub(crate) has_started: AtomicBool,
 }
 
 /// A command that the agent has started.
@@ -66,6 +68,7 @@ impl Session {
             grants: Mutex::default(),
             guard: Guard::default(),
             mcp: mcp::Servers::default(),
+            has_started: AtomicBool::new(false),
         }
     }
 

@@ -154,7 +154,7 @@ async fn call_tool(agent: &Agent, call: &ToolCall) -> ToolResult {
         let member = member.ok_or_else(|| Failure("the user has switched this tool off".into()))?;
         let tools = agent.recorder.unless_interrupted(member.connect()).await??.tools();
         let tool = tools.iter().find(|tool| tool.name == name);
-        admit(agent, &member, tool.ok_or_else(|| Failure("the server no longer has this tool".into()))?, &given)
+        admit(agent, call, &member, tool.ok_or_else(|| Failure("the server no longer has this tool".into()))?, &given)
             .await?;
 
         // The server may have been restarted while the user was asked.
@@ -218,7 +218,13 @@ async fn as_item(
 }
 
 /// A server runs outside the sandbox, so all that limits a call is what is decided here.
-async fn admit(agent: &Agent, member: &Member, tool: &McpTool, given: &Map<String, Value>) -> Result<(), Failure> {
+async fn admit(
+    agent: &Agent,
+    call: &ToolCall,
+    member: &Member,
+    tool: &McpTool,
+    given: &Map<String, Value>,
+) -> Result<(), Failure> {
     let (Hints { only_reads, is_contained }, mode) = (tool.into(), member.keys.approval(&tool.name));
     let (server, approved) = (member.name(), &agent.recorder.thread.0.session.approved);
     let subject = Approved::Tool(json!([server, tool.name]).to_string());
@@ -259,7 +265,7 @@ async fn admit(agent: &Agent, member: &Member, tool: &McpTool, given: &Map<Strin
             "tool_params_display": shown,
         })),
     });
-    let answer = agent.put_to_user(request, true).await.map_err(|refusal| Failure(refusal.to_string()))?;
+    let answer = agent.put_to_user(&call.id, None, request, true).await?;
     let McpElicitationResponse { action, meta, .. } = answer;
     // Clients match on these two texts.
     match action {
