@@ -57,8 +57,15 @@ async function logIn() {
 async function useServer(threadId) {
   const [{ tools, toolsError, resources }] = (await request("mcpServerStatus/list", { threadId })).data;
   if (toolsError) throw new Error(toolsError);
-  const calls = context.toolCalls ?? Object.values(tools).map(({ name, inputSchema }) => ({ name, arguments: sample(inputSchema) }));
-  for (const call of calls) await request("mcpServer/tool/call", { threadId, server: "s", tool: call.name, arguments: call.arguments });
+  // The scenario on JSON Schema has the client hand one tool's schema back through another.
+  const echo = tools.json_schema_echo && [{ name: "json_schema_echo", arguments: { schema: tools.json_schema_2020_12_tool.inputSchema } }];
+  const each = Object.values(tools).map(({ name, inputSchema }) => ({ name, arguments: sample(inputSchema) }));
+  for (const call of context.toolCalls ?? echo ?? each) {
+    // Some scenarios list a tool that they do not serve.
+    await request("mcpServer/tool/call", { threadId, server: "s", tool: call.name, arguments: call.arguments }).catch((error) => {
+      if (!error.message.includes("error -32601")) throw error;
+    });
+  }
   for (const { uri } of resources) await request("mcpServer/resource/read", { threadId, server: "s", uri });
 }
 

@@ -149,7 +149,7 @@ impl McpServerKeys {
         fn route(keys: &McpServerKeys) -> impl PartialEq {
             let program = (&keys.command, &keys.args, &keys.env, &keys.env_vars, &keys.cwd, &keys.environment_id);
             let headers = (&keys.bearer_token_env_var, &keys.http_headers, &keys.env_http_headers);
-            (program, &keys.url, headers, &keys.scopes, &keys.oauth)
+            (program, &keys.url, headers, &keys.scopes, &keys.oauth, keys.startup_timeout())
         }
         route(self) == route(other)
     }

@@ -26,6 +26,8 @@ const MAX_PAGES: usize = 1000;
 const MAX_ENTRIES: usize = 10_000;
 /// How often a server may ask for more input to one request.
 const MAX_ROUNDS: usize = 16;
+/// Progress beyond this is dropped.
+const REPORTS_PER_SECOND: u64 = 10;
 /// Keeps a server that always has more to say from being asked without pause.
 const PAUSE: Duration = Duration::from_millis(200);
 /// How long a server is given to leave by itself.
@@ -189,10 +191,11 @@ impl Connection {
     /// Every page of a list. An entry that cannot be read is left out, and costs no other.
     async fn list<T: DeserializeOwned>(&self, method: &str, member: &str) -> Result<Vec<T>, Fault> {
         let (mut entries, mut params, mut bytes) = (Vec::new(), json!({}), 0);
-        let deadline = Instant::now() + self.spec.keys.startup_timeout().max(self.spec.keys.tool_timeout());
+        let deadline = Instant::now() + self.spec.keys.startup_timeout();
         for _ in 0..MAX_PAGES {
             let mut page = match self.request(method, &params, deadline - Instant::now(), &()).await {
                 Err(Fault::Refused { code, .. }) if code == ErrorCode::METHOD_NOT_FOUND.0 => return Ok(entries),
+                Err(Fault::SlowAnswer(_)) => return Err(Fault::SlowList(self.spec.keys.startup_timeout())),
                 page => page?,
             };
             bytes += page.to_string().len();
@@ -275,14 +278,18 @@ impl Connection {
         let handle =
             outstanding.0.insert(self.peer.send_request_with_option(request, PeerRequestOptions::no_options()).await?);
         let attend = async {
+            let (began, mut reports) = (Instant::now(), 0);
             loop {
                 tokio::select! {
                     () = sleep_until(deadline) => break,
                     Some(signal) = signals.recv() => match signal {
-                        Signal::Progress(progress) if progress.progress_token == handle.progress_token => {
-                            caller.progress(in_words(progress));
+                        Signal::Progress(progress) => {
+                            let allowed = REPORTS_PER_SECOND * (began.elapsed().as_secs() + 1);
+                            if progress.progress_token == handle.progress_token && reports < allowed {
+                                reports += 1;
+                                caller.progress(in_words(progress));
+                            }
                         }
-                        Signal::Progress(_) => {}
                         Signal::Question(params, mut reply) => {
                             let asked = Instant::now();
                             tokio::select! {

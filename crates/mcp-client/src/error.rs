@@ -29,6 +29,8 @@ pub enum Fault {
     Unreachable(String),
     #[error("did not start within {0:?}")]
     SlowStart(Duration),
+    #[error("did not finish a list within {0:?}")]
+    SlowList(Duration),
     #[error("did not answer within {0:?}")]
     SlowAnswer(Duration),
     /// With its exit code and last words, if it is a program.
@@ -58,7 +60,7 @@ impl McpError {
     fn cure(&self) -> String {
         match self.fault {
             _ if self.needs_login() => format!("; run `latigo mcp login {}`", self.server),
-            Fault::SlowStart(_) => "; startup_timeout_sec sets that limit".into(),
+            Fault::SlowStart(_) | Fault::SlowList(_) => "; startup_timeout_sec sets that limit".into(),
             Fault::SlowAnswer(_) => "; tool_timeout_sec sets that limit".into(),
             _ => String::new(),
         }
@@ -77,7 +79,12 @@ impl Fault {
             | Self::SignIn(text)
             | Self::Refused { message: text, .. }
             | Self::BadReply(text) => Some(text),
-            Self::SlowStart(_) | Self::SlowAnswer(_) | Self::NeedsLogin | Self::BadCredentials | Self::TooLarge => None,
+            Self::SlowStart(_)
+            | Self::SlowList(_)
+            | Self::SlowAnswer(_)
+            | Self::NeedsLogin
+            | Self::BadCredentials
+            | Self::TooLarge => None,
         }
     }
 

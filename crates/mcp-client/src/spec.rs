@@ -162,6 +162,7 @@ impl Spec {
                     .chain(url.query())
                     .map(Into::into),
             );
+            secrets.extend(self.stored_token());
             secrets.extend(url.query_pairs().map(|(_, value)| value.into()));
         }
         secrets

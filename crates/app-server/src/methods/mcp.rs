@@ -1,11 +1,27 @@
 //! MCP servers: their state, a client's own requests to them, and signing in.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use latigo_core::{Error, Thread};
 use latigo_protocol::*;
+use parking_lot::Mutex;
+use tokio::{sync::oneshot, task::JoinHandle};
 
 use super::{Call, Failure, Serve, Served, config::page};
+
+/// The logins that wait for a browser, by server. Dropping a sender cancels its login.
+#[derive(Default)]
+pub(crate) struct McpLogins(Mutex<HashMap<String, (oneshot::Sender<()>, JoinHandle<()>)>>);
+
+impl McpLogins {
+    /// Returns once the login has let go of its port, which the next may need.
+    async fn cancel(&self, server: &str) {
+        let task = self.0.lock().remove(server).map(|(_cancel, task)| task);
+        if let Some(task) = task {
+            task.await.ok();
+        }
+    }
+}
 
 impl Call {
     /// A server can take minutes to answer, and the thread's other requests, such as an interrupt, must not wait.
@@ -63,22 +79,28 @@ impl Serve for McpServerOauthLoginParams {
     async fn serve(self, call: &mut Call) -> Served<Self> {
         let Self { name, thread_id, scopes, timeout_secs } = self;
         let thread = call.owner(thread_id).await?;
-        let login =
-            call.harness().mcp_server(thread.as_ref(), &name)?.begin_login(&scopes).await.map_err(Error::from)?;
+        let spec = call.harness().mcp_server(thread.as_ref(), &name)?;
+        call.connection.mcp_logins.cancel(&name).await;
+        let login = spec.begin_login(&scopes).await.map_err(Error::from)?;
         let (login_id, authorization_url) = (ItemId::generate().to_string(), login.url().into());
         let response = McpServerOauthLoginResponse { authorization_url, login_id: login_id.clone() };
         let (harness, outbox) = (call.harness().clone(), Arc::clone(&call.connection.outbox));
-        tokio::spawn(async move {
+        let (cancel, cancelled) = oneshot::channel();
+        let task = tokio::spawn(async move {
             let limit = timeout_secs.map(|seconds| Duration::from_secs(seconds.max(1).into()));
-            let error = login.finish(limit).await.err().map(|error| error.to_string());
-            if error.is_none() {
-                // Threads that could not start the server can now. A fault in their settings is told at their next turn.
+            let error = tokio::select! {
+                _ = cancelled => Some("the login was cancelled".into()),
+                outcome = login.finish(limit) => outcome.err().map(|error| error.to_string()),
+            };
+            let success = error.is_none();
+            if success {
+                // Threads that could not start the server can now. A fault in their settings shows at their next turn.
                 harness.reload_mcp_servers().ok();
             }
-            let completed =
-                McpServerOauthLoginCompletedNotification { name, login_id, thread_id, success: error.is_none(), error };
+            let completed = McpServerOauthLoginCompletedNotification { name, login_id, thread_id, success, error };
             outbox.notify(ServerNotification::McpServerOauthLoginCompleted(completed));
         });
+        call.connection.mcp_logins.0.lock().insert(spec.name, (cancel, task));
         Ok(response)
     }
 }

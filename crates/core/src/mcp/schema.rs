@@ -1,5 +1,6 @@
 //! A tool's input schema, made fit for a provider. One schema that a provider refuses fails the whole request.
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 const MAX_BYTES: usize = 64 << 10;
@@ -76,7 +77,17 @@ fn flatten_root(root: &mut Map<String, Value>, whole: &Value) {
 
 /// Only a reference into the schema itself. Nothing is fetched.
 fn resolve<'a>(target: &str, whole: &'a Value) -> Option<&'a Value> {
-    whole.pointer(target.strip_prefix('#')?)
+    let fragment = percent_decode_str(target.strip_prefix('#')?).decode_utf8().ok()?;
+    whole.pointer(&fragment).or_else(|| anchored(&fragment, whole))
+}
+
+fn anchored<'a>(anchor: &str, schema: &'a Value) -> Option<&'a Value> {
+    match schema {
+        Value::Object(_) if schema["$anchor"] == anchor => Some(schema),
+        Value::Object(members) => members.values().find_map(|inner| anchored(anchor, inner)),
+        Value::Array(items) => items.iter().find_map(|inner| anchored(anchor, inner)),
+        _ => None,
+    }
 }
 
 fn mend(schema: &mut Map<String, Value>, whole: &Value) -> Result<(), Flaw> {

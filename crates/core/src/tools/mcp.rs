@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Approved, Outcome, ToolError, ToolResult, arguments,
+    Approved, Outcome, ToolResult, arguments,
     gate::{Ground, Refusal},
     rejected,
 };
@@ -40,6 +40,12 @@ type Reply = Result<McpServerToolCallResponse, Failure>;
 impl From<McpError> for Failure {
     fn from(error: McpError) -> Self {
         Self(error.to_string())
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self(refusal.to_string())
     }
 }
 
@@ -77,9 +83,9 @@ impl Agent {
     }
 
     /// Waits until each of `members` has started or failed, and takes in their tools.
-    async fn await_servers(&self, members: &[Member]) -> Result<(), ToolError> {
+    async fn await_servers(&self, members: &[Member]) -> Result<(), Stop> {
         let starts = join_all(members.iter().map(|member| member.server.connection()));
-        self.recorder.unless_interrupted(starts).await.map_err(|_| rejected("The turn was interrupted."))?;
+        self.recorder.unless_interrupted(starts).await?;
         self.update_offer();
         Ok(())
     }
@@ -237,8 +243,9 @@ async fn admit(
         (McpApproval::Auto, _) => only_reads || is_contained,
     };
     match agent.may_petition(Ground::Mcp, only_reads) {
-        Err(refusal @ Refusal::Planning) => return Err(Failure(refusal.to_string())),
-        _ if is_free => return Ok(()),
+        Err(refusal @ Refusal::Planning) => return Err(refusal.into()),
+        // If a hook wanted the user asked about this call, they have just allowed it.
+        _ if is_free || agent.hook_demand(&call.id).is_some() => return Ok(()),
         Err(refusal) => {
             let cure = format!("approval_mode = \"approve\" under [mcp_servers.{server}.tools.{}]", tool.name);
             return Err(Failure(format!("{refusal}. The user can allow it with {cure}")));

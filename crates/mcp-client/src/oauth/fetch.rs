@@ -16,9 +16,9 @@ use url::Url;
 
 use crate::Spec;
 
-/// Three of these fit in the time that another process waits for the lock on the tokens.
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REPLY_BYTES: usize = 1 << 20;
+const OUT_OF_BOUNDS: &str = "a server elsewhere may not send Latigo to a loopback or link-local address";
 
 pub(super) struct Fetcher {
     pub(super) spec: Spec,
@@ -66,8 +66,6 @@ impl Fetcher {
         Ok(reply)
     }
 }
-
-const OUT_OF_BOUNDS: &str = "a server elsewhere may not send Latigo to a loopback or link-local address";
 
 /// Resolves names only to the addresses that the policy allows.
 struct Checked(OAuthAddressPolicy);

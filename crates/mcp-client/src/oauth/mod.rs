@@ -80,6 +80,10 @@ impl Spec {
         }
     }
 
+    pub(crate) fn stored_token(&self) -> Option<String> {
+        self.grant()?.access_token()
+    }
+
     /// What to send with the next request. It costs one small read, so a login or logout elsewhere counts at once.
     pub(crate) async fn access_token(self: &Arc<Self>) -> Option<String> {
         let grant = self.grant()?;

@@ -106,3 +106,25 @@ fn a_tool_that_a_thread_was_denied_stays_denied_after_a_restart() {
     assert_eq!(offered(&world.model.last_request()), ["mcp__s__read"]);
     assert_eq!(called(&server), ["read"]);
 }
+
+#[test]
+fn hooks_can_block_a_call_answer_its_approval_or_have_the_user_asked_once() {
+    let denies = json!({ "hookEventName": "PreToolUse", "permissionDecision": "deny" });
+    let asks = json!({ "hookEventName": "PreToolUse", "permissionDecision": "ask" });
+    let allows = json!({ "hookEventName": "PermissionRequest", "decision": { "behavior": "allow" } });
+    for (output, questions, calls) in [(denies, 0, 0), (allows, 0, 1), (asks, 1, 1)] {
+        let (world, server) = world_with_three("");
+        let hook =
+            json!({ "type": "command", "command": format!("echo '{}'", json!({ "hookSpecificOutput": output })) });
+        let event = output["hookEventName"].as_str().unwrap();
+        let file = json!({ "hooks": { event: [{ "matcher": "mcp__s__.*", "hooks": [hook] }] } });
+        world.write(world.home.join("hooks.json"), file.to_string());
+        script(&world, &["send"]);
+        let client = play_answering(&world, json!({ "decision": "accept" }));
+        assert_eq!(
+            (client.seen("serverRequest/resolved").len(), called(&server).len()),
+            (questions, calls),
+            "{output}"
+        );
+    }
+}

@@ -1,6 +1,6 @@
 //! Starting, restarting and ending servers.
 
-use latigo_testkit::{API_KEY, McpServer, call, is_running, json, mcp_tool, unique_sleep, wait_until};
+use latigo_testkit::{API_KEY, McpServer, Model, call, is_running, json, mcp_tool, unique_sleep, wait_until};
 
 use super::{await_status, configure, offered, world_with};
 use crate::{each, world};
@@ -158,4 +158,16 @@ fn an_untrusted_project_starts_no_server() {
     let (mut client, _) = world.play(json!({}));
     assert_eq!(client.call("mcpServerStatus/list", json!({}))["data"], json!([]));
     assert!(!world.exists("started"));
+}
+
+#[test]
+fn a_sub_agent_has_servers_of_its_own_under_its_parents_limits() {
+    let ((world, server), helper) = (world_with(&["echo", "hidden"]), Model::start());
+    configure(&world, &server, &format!("required = true\n[model_providers.helper]\nbase_url = '{}'", helper.url()));
+    helper.then(call("mcp__s__echo", json!({})));
+    let spawn = call("spawn_agent", json!({ "message": "go", "provider": "helper", "model": "small" }));
+    world.model.then([spawn, call("wait_agent", json!({}))]);
+    world.play(json!({ "config": { "mcp_servers.s.disabled_tools": ["hidden"] } }));
+    assert_eq!(offered(&helper.last_request()), ["mcp__s__echo"]);
+    assert_eq!((helper.last_output(), server.received("initialize").len()), ("echo got {}".into(), 2));
 }

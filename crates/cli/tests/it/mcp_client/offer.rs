@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use latigo_testkit::{Value, call, json, mcp_tool, say, wait_until};
+use latigo_testkit::{Value, call, json, mcp_tool, refuse, say, wait_until};
 
 use super::{configure, offered, world_with};
 use crate::each;
@@ -33,6 +33,10 @@ fn one_bad_schema_costs_one_tool_and_common_slips_are_mended() {
         ("remote", json!({ "properties": { "a": { "$ref": "https://example.com/a.json" } } })),
         ("prose", json!("any")),
         ("bare", Value::Null),
+        (
+            "linked",
+            json!({ "properties": { "a": { "$ref": "#/$defs/A%3CB%3E" }, "b": { "$ref": "#b" } }, "$defs": { "A<B>": { "$anchor": "b" } } }),
+        ),
         ("old", json!({ "properties": { "a": { "type": "array", "required": true, "description": null } } })),
         (
             "either",
@@ -43,7 +47,7 @@ fn one_bad_schema_costs_one_tool_and_common_slips_are_mended() {
     server.state().tools.push(json!({ "description": "It has no name." }));
     let (client, _) = world.play(json!({}));
     let request = world.model.last_request();
-    assert_eq!(offered(&request), ["mcp__s__bare", "mcp__s__old", "mcp__s__either"]);
+    assert_eq!(offered(&request), ["mcp__s__bare", "mcp__s__linked", "mcp__s__old", "mcp__s__either"]);
     let tools = request.body["tools"].as_array().unwrap();
     let schema = |name: &str| &tools.iter().find(|tool| tool["name"] == name).unwrap()["parameters"];
     assert_eq!(*schema("mcp__s__bare"), json!({ "type": "object", "properties": {} }));
@@ -104,4 +108,22 @@ fn exec_does_not_wait_for_an_optional_server_but_a_search_does() {
     let first = &world.model.requests()[0];
     assert!(offered(first) == ["tool_search"] && first.text.contains("callable: s."));
     assert_eq!(world.model.last_output(), "echo got {}");
+}
+
+#[test]
+fn what_is_offered_depends_on_what_the_model_can_take() {
+    let (world, server) = world_with(&[]);
+    let mut tool = mcp_tool("query");
+    (tool["description"], tool["inputSchema"]["properties"]) = ("word ".repeat(700).into(), json!({ "$top": {} }));
+    server.state().tools.push(tool);
+    for (setting, expected) in [
+        ("model_context_window=200000", &["mcp__s__query"][..]),
+        ("model_context_window=8000", &["tool_search"]),
+        ("model_providers.scripted.wire_api=anthropic", &[]),
+    ] {
+        world.model.forget_requests();
+        world.model.otherwise(|_| refuse(400, "enough", "only the request matters"));
+        world.run(&["exec", "-c", setting, "go"]);
+        assert_eq!(offered(&world.model.requests()[0]), expected);
+    }
 }

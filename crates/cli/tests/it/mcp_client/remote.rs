@@ -62,7 +62,10 @@ fn a_client_signs_in_and_the_thread_then_has_the_server() {
     let status = client.call("mcpServerStatus/list", json!({}))["data"][0].take();
     assert_eq!([&status["authStatus"], &status["runtimeStatus"]], ["notLoggedIn", "authenticationRequired"]);
 
-    let login = client.call("mcpServer/oauth/login", json!({ "name": "s" }));
+    // A second login takes the place of the first.
+    let [abandoned, login] = [(); 2].map(|()| client.call("mcpServer/oauth/login", json!({ "name": "s" })));
+    let cancelled = client.seen("mcpServer/oauthLogin/completed")[0];
+    assert!(cancelled["success"] == false && cancelled["loginId"] == abandoned["loginId"]);
     assert!(browse(&server.consent(login["authorizationUrl"].as_str().unwrap())).unwrap().contains("200 OK"));
     let completed = client.next("mcpServer/oauthLogin/completed");
     assert!(completed["success"] == true && completed["loginId"] == login["loginId"]);
