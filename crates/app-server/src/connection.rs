@@ -23,7 +23,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::{
     framing,
     lanes::{Lanes, Place},
-    methods::{Commands, PendingLogin, Serve, Watches},
+    methods::{Commands, McpLogins, PendingLogin, Serve, Watches},
     outbox::{Outbox, PAUSE_REQUESTS_ABOVE_BYTES},
 };
 
@@ -43,6 +43,7 @@ pub(crate) struct Connection {
     pub(crate) commands: Commands,
     pub(crate) watches: Watches,
     pub(crate) login: PendingLogin,
+    pub(crate) mcp_logins: McpLogins,
     pub(crate) file_search: Arc<FileSearch>,
     lanes: Mutex<Lanes>,
     slots: Arc<Semaphore>,
@@ -79,6 +80,7 @@ impl Connection {
             commands: Commands::default(),
             watches: Watches::default(),
             login: PendingLogin::default(),
+            mcp_logins: McpLogins::default(),
             file_search: Arc::default(),
             lanes: Mutex::default(),
             slots: Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize)),

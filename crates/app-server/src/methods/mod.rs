@@ -18,7 +18,7 @@ use std::{env::consts, io};
 use latigo_core::{Error, Harness, sandbox::SandboxError, store::StoreError};
 use latigo_protocol::{InitializeParams, InitializeResponse, Method, PROTOCOL_LEVEL, jsonrpc::RpcError};
 
-pub(crate) use self::{account::PendingLogin, command::Commands, watch::Watches};
+pub(crate) use self::{account::PendingLogin, command::Commands, mcp::McpLogins, watch::Watches};
 use crate::connection::Call;
 
 pub(crate) trait Serve: Method<Response: Send> + Send {

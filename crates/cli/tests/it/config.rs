@@ -170,7 +170,7 @@ fn writes_from_several_processes_all_arrive() {
 fn an_unknown_key_gets_one_warning_and_codexs_keys_get_none() {
     let world = world();
     world.configure(
-        "sandbox_mdoe = 'read-only'\nnotify = ['x']\ntui.theme = 'dark'\nmcp_servers.m.command = 'x'\n\
+        "sandbox_mdoe = 'read-only'\nnotify = ['x']\ntui.theme = 'dark'\nmcp_servers.m.enabled = false\n\
          model_providers.scripted.supports_websockets = false\n[features]\nunified_exec = true\nshel_tool = false\n\
          approval_policy = 'never'",
     );
