@@ -313,13 +313,16 @@ impl Connection {
     }
 
     async fn explained(&self, fault: Fault) -> Fault {
-        if let Fault::Stopped(_) = fault {
-            self.inbound.ended.cancel();
-            if let Some(program) = &self.program {
-                return Fault::Stopped(program.epitaph().await);
-            }
+        let Fault::Stopped(_) = fault else { return fault };
+        // Over HTTP each reply has a stream of its own, and the session outlasts one that breaks.
+        if self.program.is_none() && !self.has_ended() && !self.peer.is_transport_closed() {
+            return Fault::BadReply(format!("it broke off, or has more than {} MiB", MAX_MESSAGE_BYTES >> 20));
         }
-        fault
+        self.inbound.ended.cancel();
+        match &self.program {
+            Some(program) => Fault::Stopped(program.epitaph().await),
+            None => fault,
+        }
     }
 }
 

@@ -9,14 +9,20 @@ use tokio::{sync::oneshot, task::JoinHandle};
 
 use super::{Call, Failure, Serve, Served, config::page};
 
-/// The logins that wait for a browser, by server. Dropping a sender cancels its login.
+/// The logins that wait for a browser, by server.
 #[derive(Default)]
-pub(crate) struct McpLogins(Mutex<HashMap<String, (oneshot::Sender<()>, JoinHandle<()>)>>);
+pub(crate) struct McpLogins(Mutex<HashMap<String, Waiting>>);
+
+struct Waiting {
+    /// Dropping this cancels the login.
+    _cancel: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
 
 impl McpLogins {
     /// Returns once the login has let go of its port, which the next may need.
     async fn cancel(&self, server: &str) {
-        let task = self.0.lock().remove(server).map(|(_cancel, task)| task);
+        let task = self.0.lock().remove(server).map(|waiting| waiting.task);
         if let Some(task) = task {
             task.await.ok();
         }
@@ -100,7 +106,7 @@ impl Serve for McpServerOauthLoginParams {
             let completed = McpServerOauthLoginCompletedNotification { name, login_id, thread_id, success, error };
             outbox.notify(ServerNotification::McpServerOauthLoginCompleted(completed));
         });
-        call.connection.mcp_logins.0.lock().insert(spec.name, (cancel, task));
+        call.connection.mcp_logins.0.lock().insert(spec.name, Waiting { _cancel: cancel, task });
         Ok(response)
     }
 }

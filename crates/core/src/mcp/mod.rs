@@ -1,10 +1,12 @@
 //! The MCP servers of a loaded thread. They have state, and their questions need an owner, so threads share none.
 
+mod catalog;
 mod clients;
 pub(crate) mod content;
 mod offer;
 mod schema;
 mod search;
+mod specs;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
@@ -18,7 +20,10 @@ use latigo_protocol::{
 };
 use parking_lot::Mutex;
 
-pub(crate) use self::offer::{Hints, McpHandler, Offer, Reader, TOOL_PREFIX};
+pub(crate) use self::{
+    catalog::{Hints, TOOL_PREFIX},
+    offer::{McpHandler, Offer},
+};
 use crate::{Error, Thread};
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! A tool's input schema, made fit for a provider. One schema that a provider refuses fails the whole request.
 
+use latigo_model::Wire;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
@@ -15,10 +16,12 @@ pub(super) enum Flaw {
     TooLarge,
     #[error("its input schema has a bad `{0}`")]
     Keyword(String),
+    #[error("this provider does not take the name of one of its arguments")]
+    ArgumentName,
 }
 
 /// Mends the slips that are common and have one meaning. The server still checks arguments by its own schema.
-pub(super) fn fitted(given: &Value) -> Result<Value, Flaw> {
+pub(super) fn fitted(given: &Value, wire: Option<Wire>) -> Result<Value, Flaw> {
     let mut root = match given {
         Value::Null => Map::new(),
         Value::Object(root) if root.get("type").is_none_or(|kind| kind == "object") => root.clone(),
@@ -33,11 +36,14 @@ pub(super) fn fitted(given: &Value) -> Result<Value, Flaw> {
     // Flattening may have removed what a reference points at.
     let flattened = Value::Object(root.clone());
     mend(&mut root, &flattened)?;
+    if wire == Some(Wire::Anthropic) && !has_plain_argument_names(&flattened) {
+        return Err(Flaw::ArgumentName);
+    }
     Ok(root.into())
 }
 
 /// Anthropic takes only these characters in the name of an argument.
-pub(super) fn has_plain_argument_names(schema: &Value) -> bool {
+fn has_plain_argument_names(schema: &Value) -> bool {
     let is_plain = |name: &String| {
         (1..=64).contains(&name.len())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))

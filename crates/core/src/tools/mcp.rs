@@ -24,7 +24,7 @@ use super::{
 use crate::{
     Error, blocking,
     error::Stop,
-    mcp::{Hints, McpHandler, Member, Reader, Servers, content},
+    mcp::{Hints, McpHandler, Member, Servers, content},
     turn::Agent,
 };
 
@@ -69,7 +69,7 @@ impl Agent {
         let members = self.mcp().members();
         let required = members.iter().filter(|member| member.keys.required).map(|member| member.server.connection());
         self.recorder.unless_interrupted(try_join_all(required)).await?.map_err(Error::RequiredServer)?;
-        self.mcp().offer.lock().reader = Reader { context_window, wire };
+        self.mcp().offer.lock().set_reader(context_window, wire);
         self.update_offer();
         let specs = self.mcp().specs();
         self.setup.tools.set_mcp_tools(specs);
@@ -138,9 +138,8 @@ async fn resources(agent: &Agent, call: &ToolCall, handler: McpHandler) -> ToolR
             read.contents.into_iter().map(|resource| json!({ "type": "resource", "resource": resource })).collect()
         } else {
             let (resources, templates) = connection.resources().await?;
-            vec![
-                json!({ "type": "text", "text": json!({ "resources": resources, "templates": templates }).to_string() }),
-            ]
+            let listing = json!({ "resources": resources, "templates": templates }).to_string();
+            vec![json!({ "type": "text", "text": listing })]
         };
         Ok(McpServerToolCallResponse { content, structured_content: None, is_error: false, meta: None })
     };

@@ -144,13 +144,18 @@ fn a_call_that_takes_too_long_is_cancelled_and_not_repeated() {
 }
 
 #[test]
-fn a_huge_reply_costs_one_call() {
-    let (world, _server) = world_with(&["flood", "echo"]);
-    world.model.then(call("mcp__s__flood", json!({}))).then(call("mcp__s__echo", json!({})));
-    world.play(json!({}));
-    let request = world.model.last_request();
-    assert!(request.outputs()[0].contains("more than 32 MiB"), "{:.300}", request.outputs()[0]);
-    assert_eq!(request.outputs()[1], "echo got {}");
+fn a_huge_or_broken_reply_costs_one_call() {
+    in_every_dialect(&["flood", "crash", "echo"], |world, server| {
+        ["flood", "crash", "echo"]
+            .iter()
+            .for_each(|tool| _ = world.model.then(call(&format!("mcp__s__{tool}"), json!({}))));
+        world.play(json!({}));
+        let request = world.model.last_request();
+        let [huge, broken, fine] = request.outputs()[..] else { panic!() };
+        assert!(huge.contains("more than 32 MiB"), "{huge:.300}");
+        assert!(broken.contains("may have taken effect"), "{broken}");
+        assert_eq!((fine, server.received("tools/call").len()), ("echo got {}", 3));
+    });
 }
 
 #[test]

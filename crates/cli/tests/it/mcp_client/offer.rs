@@ -35,12 +35,18 @@ fn one_bad_schema_costs_one_tool_and_common_slips_are_mended() {
         ("bare", Value::Null),
         (
             "linked",
-            json!({ "properties": { "a": { "$ref": "#/$defs/A%3CB%3E" }, "b": { "$ref": "#b" } }, "$defs": { "A<B>": { "$anchor": "b" } } }),
+            json!({
+                "properties": { "a": { "$ref": "#/$defs/A%3CB%3E" }, "b": { "$ref": "#b" } },
+                "$defs": { "A<B>": { "$anchor": "b" } },
+            }),
         ),
         ("old", json!({ "properties": { "a": { "type": "array", "required": true, "description": null } } })),
         (
             "either",
-            json!({ "oneOf": [{ "properties": { "a": text } }, { "$ref": "#/$defs/b" }], "$defs": { "b": { "properties": { "b": text } } } }),
+            json!({
+                "oneOf": [{ "properties": { "a": text } }, { "$ref": "#/$defs/b" }],
+                "$defs": { "b": { "properties": { "b": text } } },
+            }),
         ),
     ];
     server.state().tools.extend(schemas.map(|(name, schema)| json!({ "name": name, "inputSchema": schema })));
