@@ -1,0 +1,35 @@
+//! A typed async client of the app-server protocol, over a child process or any other [`Transport`].
+//!
+//! ```no_run
+//! use latigo_client::{Client, Transport, protocol::*};
+//!
+//! # async fn example() -> Result<(), latigo_client::Error> {
+//! let (client, _) = Client::connect(Transport::app_server("latigo")?, InitializeParams::new("my-app", "1.0")).await?;
+//! let thread = client.request(ThreadStartParams::default()).await?.thread;
+//! let turn = client.run(TurnStartParams::text(thread.id, "run the tests")).await?.finish().await?;
+//! println!("{}", turn.answer().unwrap_or_default());
+//! client.close().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Run::next`] gives a turn's events on the way, and among them each [`Question`] to answer.
+
+mod client;
+mod connection;
+mod decode;
+mod error;
+mod event;
+mod router;
+mod run;
+mod transport;
+
+pub use latigo_protocol as protocol;
+
+pub use self::{
+    client::Client,
+    error::Error,
+    event::{Asked, Event, Events, Question},
+    run::Run,
+    transport::{Direction, Transport},
+};
