@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod import;
 mod login;
+mod mcp;
 mod sandbox;
 mod threads;
 mod trust;
@@ -37,6 +38,7 @@ enum Command {
     AppServer(latigo_app_server::Args),
     McpServer(latigo_mcp_server::Args),
     Acp(latigo_acp::Args),
+    Mcp(mcp::Args),
     Threads(threads::Args),
     Sandbox(sandbox::Args),
     Trust(trust::Args),
@@ -62,6 +64,7 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::AppServer(args) => Ok(args.run(host).await?),
         Command::McpServer(args) => args.run(host).await,
         Command::Acp(args) => Ok(args.run(host).await?),
+        Command::Mcp(args) => args.run(host).await,
         Command::Threads(args) => args.run(host).await,
         Command::Sandbox(args) => args.run(host).await,
         Command::Trust(args) => args.run(&host),

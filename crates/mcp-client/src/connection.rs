@@ -26,6 +26,8 @@ const MAX_PAGES: usize = 1000;
 const MAX_ENTRIES: usize = 10_000;
 /// How often a server may ask for more input to one request.
 const MAX_ROUNDS: usize = 16;
+/// Progress beyond this is dropped.
+const REPORTS_PER_SECOND: u64 = 10;
 /// Keeps a server that always has more to say from being asked without pause.
 const PAUSE: Duration = Duration::from_millis(200);
 /// How long a server is given to leave by itself.
@@ -147,6 +149,7 @@ impl Connection {
 
     /// Ends the session politely, within a bounded time.
     pub(crate) async fn close(&self, mut service: Service) {
+        self.inbound.ended.cancel();
         service.close_with_timeout(FAREWELL).await.ok();
         if let Some(program) = &self.program {
             program.exit_code(FAREWELL).await;
@@ -188,10 +191,11 @@ impl Connection {
     /// Every page of a list. An entry that cannot be read is left out, and costs no other.
     async fn list<T: DeserializeOwned>(&self, method: &str, member: &str) -> Result<Vec<T>, Fault> {
         let (mut entries, mut params, mut bytes) = (Vec::new(), json!({}), 0);
-        let deadline = Instant::now() + self.spec.keys.startup_timeout().max(self.spec.keys.tool_timeout());
+        let deadline = Instant::now() + self.spec.keys.startup_timeout();
         for _ in 0..MAX_PAGES {
             let mut page = match self.request(method, &params, deadline - Instant::now(), &()).await {
                 Err(Fault::Refused { code, .. }) if code == ErrorCode::METHOD_NOT_FOUND.0 => return Ok(entries),
+                Err(Fault::SlowAnswer(_)) => return Err(Fault::SlowList(self.spec.keys.startup_timeout())),
                 page => page?,
             };
             bytes += page.to_string().len();
@@ -231,7 +235,8 @@ impl Connection {
                         request["method"]
                     )));
                 }
-                round["inputResponses"][key] = json!(elicit(caller, &request["params"]).await);
+                let answer = self.inbound.ended.run_until_cancelled(elicit(caller, &request["params"])).await;
+                round["inputResponses"][key] = json!(answer.ok_or(Fault::Stopped(String::new()))?);
             }
             if let Some(state) = result.get("requestState") {
                 round["requestState"] = state.clone();
@@ -273,14 +278,18 @@ impl Connection {
         let handle =
             outstanding.0.insert(self.peer.send_request_with_option(request, PeerRequestOptions::no_options()).await?);
         let attend = async {
+            let (began, mut reports) = (Instant::now(), 0);
             loop {
                 tokio::select! {
                     () = sleep_until(deadline) => break,
                     Some(signal) = signals.recv() => match signal {
-                        Signal::Progress(progress) if progress.progress_token == handle.progress_token => {
-                            caller.progress(in_words(progress));
+                        Signal::Progress(progress) => {
+                            let allowed = REPORTS_PER_SECOND * (began.elapsed().as_secs() + 1);
+                            if progress.progress_token == handle.progress_token && reports < allowed {
+                                reports += 1;
+                                caller.progress(in_words(progress));
+                            }
                         }
-                        Signal::Progress(_) => {}
                         Signal::Question(params, mut reply) => {
                             let asked = Instant::now();
                             tokio::select! {
@@ -304,13 +313,16 @@ impl Connection {
     }
 
     async fn explained(&self, fault: Fault) -> Fault {
-        if let Fault::Stopped(_) = fault {
-            self.inbound.ended.cancel();
-            if let Some(program) = &self.program {
-                return Fault::Stopped(program.epitaph().await);
-            }
+        let Fault::Stopped(_) = fault else { return fault };
+        // Over HTTP each reply has a stream of its own, and the session outlasts one that breaks.
+        if self.program.is_none() && !self.has_ended() && !self.peer.is_transport_closed() {
+            return Fault::BadReply(format!("it broke off, or has more than {} MiB", MAX_MESSAGE_BYTES >> 20));
         }
-        fault
+        self.inbound.ended.cancel();
+        match &self.program {
+            Some(program) => Fault::Stopped(program.epitaph().await),
+            None => fault,
+        }
     }
 }
 

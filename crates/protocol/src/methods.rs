@@ -45,6 +45,12 @@ client_requests! {$
     SkillsExtraRootsSet = "skills/extraRoots/set" (SkillsExtraRootsSetParams) -> Empty;
     CollaborationModeList = "collaborationMode/list" (CollaborationModeListParams) -> CollaborationModeListResponse;
 
+    McpServerStatusList = "mcpServerStatus/list" (ListMcpServerStatusParams) -> Page<McpServerStatus>;
+    McpServerReload = "config/mcpServer/reload" (McpServerReloadParams) -> Empty;
+    McpServerToolCall = "mcpServer/tool/call" (McpServerToolCallParams) -> McpServerToolCallResponse;
+    McpResourceRead = "mcpServer/resource/read" (McpResourceReadParams) -> McpResourceReadResponse;
+    McpServerOauthLogin = "mcpServer/oauth/login" (McpServerOauthLoginParams) -> McpServerOauthLoginResponse;
+
     ModelList = "model/list" (ModelListParams) -> Page<Model>;
     ModelProviderList = "modelProvider/list" (ModelProviderListParams) -> ModelProviderListResponse;
 
@@ -122,6 +128,10 @@ server_messages! {
         TerminalInteraction = "item/commandExecution/terminalInteraction" (TerminalInteractionNotification);
         HookStarted = "hook/started" (HookNotification);
         HookCompleted = "hook/completed" (HookNotification);
+
+        McpToolCallProgress = "item/mcpToolCall/progress" (McpToolCallProgressNotification);
+        McpServerStatusUpdated = "mcpServer/startupStatus/updated" (McpServerStatusUpdatedNotification);
+        McpServerOauthLoginCompleted = "mcpServer/oauthLogin/completed" (McpServerOauthLoginCompletedNotification);
 
         AccountLoginCompleted = "account/login/completed" (AccountLoginCompletedNotification);
         AccountUpdated = "account/updated" (AccountUpdatedNotification);

@@ -19,6 +19,7 @@ mod lifecycle;
 #[cfg(target_os = "linux")]
 mod machine;
 mod mcp_server;
+mod mcp_client;
 mod model_faults;
 mod planning;
 mod protocol;

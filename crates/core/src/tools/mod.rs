@@ -5,6 +5,7 @@ mod command;
 mod gate;
 mod guard;
 mod hooked;
+mod mcp;
 mod patch;
 mod planning;
 mod small;
@@ -33,7 +34,7 @@ pub(crate) use self::{
     specs::PLAN_TOOL,
     supplied::flatten_client_tools,
     terminal::{DEFAULT_OUTPUT_TOKENS, background_items},
-    toolbox::{Handler, Toolbox},
+    toolbox::{Handler, Toolbox, free_name},
 };
 use crate::{Error, Workspace, error::Stop, turn::Agent};
 
@@ -172,6 +173,7 @@ async fn dispatch(agent: &Agent, handler: &Handler, call: &ToolCall) -> ToolResu
         Handler::ProposePlan => planning::propose_plan(agent, call),
         Handler::UpdateGoal => planning::update_goal(agent, call).await,
         Handler::SubAgents(tool) => agents::run(agent, call, *tool).await,
+        Handler::Mcp(handler) => mcp::run(agent, call, *handler).await,
         Handler::Embedded(tool) => supplied::embedded(agent, call, &**tool).await,
         Handler::Client(index) => supplied::of_client(agent, call, &agent.setup.settings().client_tools[*index]).await,
     }

@@ -116,6 +116,7 @@ impl Agent {
         if !records.is_empty() {
             self.request_start.get_or_insert(self.recorder.save(records).await?);
         }
+        self.offer_mcp_tools(self.setup.context_window(), self.setup.connection.wire).await?;
         Ok(wants_reply)
     }
 
