@@ -318,3 +318,32 @@ fn a_sub_agent_asks_in_its_parents_session_and_does_not_speak_there() {
     assert!(asked["sessionId"] == editor.session && asked["toolCall"]["title"] == "[sub-agent] touch ../outside");
     assert!(editor.chunks("agent_message_chunk").iter().all(|text| *text == "PARENT SAYS"));
 }
+
+#[test]
+fn a_sessions_mcp_servers_are_used_with_the_users_permission() {
+    let world = world();
+    let servers = [(); 2].map(|()| McpServer::start([json!({ "name": "echo", "inputSchema": { "type": "object" } })]));
+    let port = servers[0].url().split([':', '/']).nth(4).unwrap().to_owned();
+    let bridge = "exec 3<>/dev/tcp/127.0.0.1/$PORT; cat <&0 >&3 & exec cat <&3";
+    let given = json!([
+        { "name": "my.local", "command": "bash", "args": ["-c", bridge], "env": [{ "name": "PORT", "value": port }] },
+        { "type": "http", "name": "web", "url": servers[1].url(), "headers": [{ "name": "x-key", "value": "KEY" }] },
+    ]);
+    let mut editor = Editor::connect(&world, json!({}));
+    editor.session =
+        editor.rpc.call("session/new", json!({ "cwd": world.cwd, "mcpServers": given }))["sessionId"].take();
+    editor.set_mode("workspace-write");
+    editor.choose("session");
+    world.model.then(call("tool_search", json!({ "query": "echo" })));
+    for name in ["mcp__my_local__echo", "mcp__web__echo", "mcp__web__echo"] {
+        world.model.then(call(name, json!({ "say": "HELLO" })));
+    }
+    assert_eq!(editor.prompt("go"), "end_turn");
+    let asked: Vec<&Value> =
+        editor.rpc.seen("session/request_permission").iter().map(|asked| &asked["toolCall"]).collect();
+    assert_eq!(each(asked.clone(), "title"), ["Call echo of my.local", "Call echo of web"]);
+    assert_eq!(asked[0]["rawInput"], json!({ "say": "HELLO" }));
+    assert_eq!(servers.each_ref().map(|server| server.received("tools/call").len()), [1, 2]);
+    assert_eq!(servers[1].state().requests[0].headers["x-key"], "KEY");
+    assert!(editor.updates("tool_call_update").last().unwrap()["content"].to_string().contains("HELLO"));
+}

@@ -392,3 +392,24 @@ fn a_clients_tools_and_questions_do_not_hold_up_a_resumed_thread() {
     assert!(events.contains(r#""tool":"lookup","arguments":{},"status":"failed""#), "{events}");
     assert!(world.model.last_request().outputs()[1].contains("no answer") && !world.exists("../outside"));
 }
+
+#[test]
+fn an_mcp_tool_that_needs_approval_names_the_flag_that_gives_it_which_a_review_ignores() {
+    let (world, server) =
+        (world(), McpServer::start([json!({ "name": "a.echo", "inputSchema": { "type": "object" } })]));
+    world.configure(&format!("[mcp_servers.web]\nurl = '{}'\nrequired = true", server.url()));
+    let run = |arguments: &[&str]| {
+        world.model.then(call("mcp__web__a_echo", json!({ "say": "HELLO" })));
+        let events = world.run(&[&["exec", "--json"], arguments].concat()).json_lines();
+        let completed = events.into_iter().filter(|event| event["type"] == "item.completed");
+        completed.map(|mut event| event["item"].take()).collect::<Vec<_>>()
+    };
+    let refused = run(&["go"]);
+    assert!(refused[0]["type"] == "mcp_tool_call" && refused[0]["status"] == "failed");
+    let setting = refused[1]["message"].as_str().unwrap().split('\'').nth(1).unwrap();
+    assert!(run(&["-c", setting, "review", "it"])[0]["status"] == "failed" && server.received("tools/call").is_empty());
+
+    let called = &run(&["-c", setting, "go"])[0];
+    assert_eq!(json!([called["server"], called["tool"], called["status"]]), json!(["web", "a.echo", "completed"]));
+    assert!(called["result"]["content"][0]["text"].as_str().unwrap().contains("HELLO"));
+}

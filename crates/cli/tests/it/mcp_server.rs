@@ -264,3 +264,17 @@ fn a_sub_agent_asks_through_its_parents_call() {
     mcp.rpc.answer = Some(json!({ "action": "accept" }));
     assert!(mcp.tool("codex", go())["content"][0]["text"] == "PARENT SAYS" && world.exists("../outside"));
 }
+
+#[test]
+fn the_agents_own_mcp_servers_ask_through_the_host() {
+    let (world, server) = (world(), McpServer::start([json!({ "name": "ask", "inputSchema": { "type": "object" } })]));
+    world.configure(&format!("[mcp_servers.inner]\nrequired = true\n{}", server.stdio_keys("")));
+    let form = json!({ "type": "object", "properties": { "name": { "type": "string" } } });
+    world.model.then(call("mcp__inner__ask", json!({ "message": "Who?", "requestedSchema": form })));
+    let mut mcp = Mcp::connect(&world, can_ask());
+    mcp.rpc.answer = Some(json!({ "action": "accept", "content": { "name": "ADA" } }));
+    mcp.tool("codex", go());
+    let asked = each(mcp.rpc.seen("elicitation/create"), "message");
+    assert!(asked[0].contains("Call ask of inner") && asked[1] == "The MCP server inner asks: Who?", "{asked:?}");
+    assert!(world.model.last_output().contains("ADA"));
+}
