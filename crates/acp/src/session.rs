@@ -148,8 +148,7 @@ impl Session {
     }
 
     async fn open(&mut self, opening: Opening) -> Result<Value, Error> {
-        self.thread.warm_up();
-        self.thread.start_mcp_servers()?;
+        self.thread.warm_up()?;
         let mut response = json!({ "modes": mode::state(&self.thread) });
         match opening {
             Opening::New => response["sessionId"] = json!(self.thread.id()),

@@ -38,13 +38,12 @@ impl Call {
 
     async fn introduce(&mut self, thread: &Thread) -> Result<ThreadOpenResponse, Failure> {
         let opened = thread.describe().await?;
-        thread.warm_up();
         self.hold(thread.id());
         self.subscribe(thread);
         let started =
             ServerNotification::ThreadStarted(ThreadStartedNotification { thread: Box::new(opened.thread.clone()) });
         self.connection.outbox.hear(thread.id(), &Event::Notification(started));
-        thread.start_mcp_servers()?;
+        thread.warm_up()?;
         Ok(opened)
     }
 }
@@ -62,8 +61,7 @@ impl Serve for ThreadResumeParams {
         let thread = call.harness().resume_thread(self.thread_id, options).await?;
         let resumed = thread.join(&call.connection.listener(), !self.exclude_turns, self.initial_turns_page).await?;
         call.subscribe(&thread);
-        thread.start_mcp_servers()?;
-        thread.warm_up();
+        thread.warm_up()?;
         Ok(resumed)
     }
 }

@@ -18,8 +18,8 @@ mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod machine;
-mod mcp_server;
 mod mcp_client;
+mod mcp_server;
 mod model_faults;
 mod planning;
 mod protocol;

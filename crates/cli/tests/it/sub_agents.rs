@@ -135,6 +135,7 @@ fn a_sub_agent_has_its_parents_rights_or_fewer_and_asks_the_same_user() {
     client.answer = Some(json!({ "decision": "decline" }));
     client.call("thread/resume", json!({ "threadId": thread }));
     client.finish(&turn);
+    assert_eq!(children(&client).len(), 4, "a client that comes back is told of both again");
     assert_eq!(["two", "../outside", "three"].map(|path| world.exists(path)), [true, false, false]);
 }
 

@@ -75,7 +75,7 @@ impl Servers {
 impl Thread {
     /// Starts the configured MCP servers in the background, which the first turn would do otherwise. Those that
     /// run already are left alone unless their keys have changed, and those that have failed get another try.
-    pub fn start_mcp_servers(&self) -> Result<(), Error> {
+    fn start_mcp_servers(&self) -> Result<(), Error> {
         let chosen = self.chosen();
         self.sync_mcp_servers(&chosen.config(self.0.harness.host())?.keys, &chosen.settings.cwd, |_| true);
         Ok(())

@@ -157,12 +157,8 @@ impl Thread {
     /// the thread's sub-agents, each under its own id.
     pub fn subscribe(&self, listener: &Arc<dyn Listener>) {
         if self.0.state.lock().subscribe(listener) {
-            self.ask_for_team(listener);
+            self.introduce_team(listener);
         }
-    }
-
-    fn ask_for_team(&self, listener: &Arc<dyn Listener>) {
-        self.descendants().iter().for_each(|child| child.0.state.lock().ask_again(listener));
     }
 
     pub fn unsubscribe(&self, listener: &Arc<dyn Listener>) {
@@ -197,7 +193,7 @@ impl Thread {
         initial_turns_page.iter_mut().for_each(|page| add_open_items(&mut page.data, state.open_items()));
         drop(state);
         if is_new {
-            self.ask_for_team(listener);
+            self.introduce_team(listener);
         }
         Ok(ThreadResumeResponse { opened, initial_turns_page, cursors })
     }
@@ -220,20 +216,20 @@ impl Thread {
         })
     }
 
-    /// Connects to the model's service in the background, so that the next turn need not wait for that. Whatever
-    /// goes wrong is left for that turn to report.
-    pub fn warm_up(&self) {
+    /// Starts the thread's MCP servers and connects to its model's service, in the background, so that the next turn
+    /// need not wait for either. A connection that fails is left for that turn to report.
+    pub fn warm_up(&self) -> Result<(), Error> {
         let (harness, chosen) = (self.0.harness.clone(), self.chosen());
-        let connect = move || {
-            let (host, providers) = (harness.host(), &harness.0.providers);
-            providers.connect(host, &chosen.config(host)?.keys, &chosen.settings.provider)
-        };
+        let keys = chosen.config(harness.host())?.keys;
+        self.sync_mcp_servers(&keys, &chosen.settings.cwd, |_| true);
+        let connect = move || harness.0.providers.connect(harness.host(), &keys, &chosen.settings.provider);
         tokio::spawn(async move {
             // The first connection loads the system's certificates.
             if let Ok(connection) = blocking(connect).await {
                 connection.service.provider.warm_up().await;
             }
         });
+        Ok(())
     }
 
     pub async fn backwards_cursors(&self) -> Result<BackwardsCursors, Error> {

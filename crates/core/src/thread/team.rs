@@ -6,20 +6,22 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::{BoxFuture, join_all, select_all};
 use latigo_protocol::{
-    CollabAgentState, CollabAgentStatus, ServerNotification, SessionSource, SubAgentSource, ThreadId,
+    self as wire, CollabAgentState, CollabAgentStatus, ServerNotification, SessionSource, SubAgentSource, ThreadId,
     ThreadStartedNotification, ThreadTurnsListParams, TurnStatus,
 };
 use latigo_store::{Origin, Settings};
 use tokio_util::sync::CancellationToken;
 
 use super::{Prompt, Thread, state::Parent};
-use crate::{Error, ThreadOptions};
+use crate::{Error, Event, Listener, ThreadOptions};
 
 /// The sub-agents that are open.
 pub(super) type Team = BTreeMap<ThreadId, Member>;
 
 pub(super) struct Member {
     thread: Thread,
+    /// As clients were told of it when it was opened.
+    described: Box<wire::Thread>,
     /// It has been given work, and the parent's model has not been told how that ended.
     is_awaited: bool,
 }
@@ -33,9 +35,26 @@ impl Thread {
         })
     }
 
-    /// Its open sub-agents, theirs, and so on down.
-    pub(super) fn descendants(&self) -> Vec<Self> {
-        self.members(|_| true).into_iter().flat_map(|child| [child.descendants(), vec![child]].concat()).collect()
+    /// Tells a new listener of the open sub-agents, and asks it their open questions.
+    pub(super) fn introduce_team(&self, listener: &Arc<dyn Listener>) {
+        let team: Vec<_> =
+            self.0.team.lock().values().map(|member| (member.thread.clone(), member.described.clone())).collect();
+        for (child, mut thread) in team {
+            let state = child.0.state.lock();
+            thread.status = state.status();
+            listener.hear(
+                child.id(),
+                &Event::Notification(ServerNotification::ThreadStarted(ThreadStartedNotification { thread })),
+            );
+            state.ask_again(listener);
+            drop(state);
+            child.introduce_team(listener);
+        }
+    }
+
+    /// The number of its open sub-agents, theirs, and so on down.
+    fn headcount(&self) -> usize {
+        self.members(|_| true).iter().map(|child| 1 + child.headcount()).sum()
     }
 
     /// Starts a sub-agent with the model in `own`. At most `limit` may be open under the user's own thread.
@@ -146,8 +165,11 @@ impl Thread {
 
     async fn adopt(&self, child: &Self, limit: usize) -> Result<(), Error> {
         self.expect_seat(limit)?;
-        self.0.team.lock().insert(child.id(), Member { thread: child.clone(), is_awaited: false });
         let thread = Box::new(self.0.harness.read_thread(child.id(), false).await?);
+        self.0
+            .team
+            .lock()
+            .insert(child.id(), Member { thread: child.clone(), described: thread.clone(), is_awaited: false });
         let audiences = self.0.state.lock().audiences().cloned().collect();
         let mut state = child.0.state.lock();
         state.parent = Some(Parent { thread: Arc::downgrade(&self.0), audiences });
@@ -156,7 +178,7 @@ impl Thread {
     }
 
     fn expect_seat(&self, limit: usize) -> Result<(), Error> {
-        let open = self.lineage().last().map_or(0, |root| root.descendants().len());
+        let open = self.lineage().last().map_or(0, |root| root.headcount());
         if open < limit { Ok(()) } else { Err(Error::TooManyAgents(open)) }
     }
 

@@ -30,8 +30,13 @@ import type {
   GoalSetParams,
   HooksListParams,
   InitializeParams,
+  ListMcpServerStatusParams,
   LoginAccountParams,
   LogoutAccountParams,
+  McpResourceReadParams,
+  McpServerOauthLoginParams,
+  McpServerReloadParams,
+  McpServerToolCallParams,
   ModelListParams,
   ModelProviderListParams,
   PermissionProfileListParams,
@@ -106,6 +111,11 @@ export type ClientRequest =
   | { id: RequestId; method: "skills/config/write"; params: SkillsConfigWriteParams }
   | { id: RequestId; method: "skills/extraRoots/set"; params: SkillsExtraRootsSetParams }
   | { id: RequestId; method: "collaborationMode/list"; params?: CollaborationModeListParams }
+  | { id: RequestId; method: "mcpServerStatus/list"; params?: ListMcpServerStatusParams }
+  | { id: RequestId; method: "config/mcpServer/reload"; params?: McpServerReloadParams }
+  | { id: RequestId; method: "mcpServer/tool/call"; params: McpServerToolCallParams }
+  | { id: RequestId; method: "mcpServer/resource/read"; params: McpResourceReadParams }
+  | { id: RequestId; method: "mcpServer/oauth/login"; params: McpServerOauthLoginParams }
   | { id: RequestId; method: "model/list"; params?: ModelListParams }
   | { id: RequestId; method: "modelProvider/list"; params?: ModelProviderListParams }
   | { id: RequestId; method: "account/read"; params?: GetAccountParams }

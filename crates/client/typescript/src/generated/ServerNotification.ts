@@ -13,6 +13,9 @@ import type {
   HookNotification,
   ItemCompletedNotification,
   ItemStartedNotification,
+  McpServerOauthLoginCompletedNotification,
+  McpServerStatusUpdatedNotification,
+  McpToolCallProgressNotification,
   ServerRequestResolvedNotification,
   SummaryPartAddedNotification,
   TerminalInteractionNotification,
@@ -56,6 +59,9 @@ export type ServerNotification =
   | { method: "item/commandExecution/terminalInteraction"; params: TerminalInteractionNotification }
   | { method: "hook/started"; params: HookNotification }
   | { method: "hook/completed"; params: HookNotification }
+  | { method: "item/mcpToolCall/progress"; params: McpToolCallProgressNotification }
+  | { method: "mcpServer/startupStatus/updated"; params: McpServerStatusUpdatedNotification }
+  | { method: "mcpServer/oauthLogin/completed"; params: McpServerOauthLoginCompletedNotification }
   | { method: "account/login/completed"; params: AccountLoginCompletedNotification }
   | { method: "account/updated"; params: AccountUpdatedNotification }
   | { method: "skills/changed"; params: Empty }

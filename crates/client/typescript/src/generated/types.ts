@@ -100,6 +100,11 @@ export type ClientRequestResults = {
   "skills/config/write": SkillsConfigWriteResponse;
   "skills/extraRoots/set": Empty;
   "collaborationMode/list": CollaborationModeListResponse;
+  "mcpServerStatus/list": McpServerStatusPage;
+  "config/mcpServer/reload": Empty;
+  "mcpServer/tool/call": McpServerToolCallResponse;
+  "mcpServer/resource/read": McpResourceReadResponse;
+  "mcpServer/oauth/login": McpServerOauthLoginResponse;
   "model/list": ModelPage;
   "modelProvider/list": ModelProviderListResponse;
   "account/read": GetAccountResponse;
@@ -715,6 +720,15 @@ export type ItemsView =
   /** The request and the answer. */
   | "summary";
 
+export type ListMcpServerStatusParams = {
+  cursor?: string | null;
+  limit?: number | null;
+  detail?: McpServerStatusDetail;
+  serverName?: string | null;
+  /** Without one, the user's servers are started for the length of the request. */
+  threadId?: ThreadId | null;
+};
+
 export type LoginAccountParams = { type: "apiKey"; apiKey: Secret } | { type: "chatgpt" };
 
 export type LoginAccountResponse =
@@ -725,6 +739,15 @@ export type LoginAccountResponse =
 export type LogoutAccountParams = Record<string, never>;
 
 export type MatchType = "file" | "directory";
+
+export type McpAuthStatus =
+  | "notLoggedIn"
+  | "bearerToken"
+  | "oAuth"
+  /** The server has not asked for credentials so far. */
+  | "unknown"
+  /** A program on this machine. */
+  | "unsupported";
 
 /** A server's question for the user, or the request to approve a call of one of its tools. */
 export type McpElicitationParams = {
@@ -743,6 +766,110 @@ export type McpElicitationResponse = {
   _meta?: unknown;
 };
 
+export type McpResource = {
+  uri: string;
+  name: string;
+  title?: string | null;
+  description?: string | null;
+  mimeType?: string | null;
+  size?: number | null;
+};
+
+export type McpResourceReadParams = { threadId?: ThreadId | null; server: string; uri: string };
+
+export type McpResourceReadResponse = {
+  /** Each has a `uri`, and either `text` or a base64 `blob`. */
+  contents: unknown[];
+};
+
+export type McpResourceTemplate = {
+  uriTemplate: string;
+  name: string;
+  title?: string | null;
+  description?: string | null;
+  mimeType?: string | null;
+};
+
+export type McpServerConnectionStatus = "connected" | "authenticationRequired" | "failed" | "disabled";
+
+/** What a server says that it is. */
+export type McpServerInfo = {
+  name: string;
+  version: string;
+  title: string | null;
+  description: string | null;
+  websiteUrl: string | null;
+};
+
+export type McpServerOauthLoginCompletedNotification = { name: string; loginId: string; threadId: ThreadId | null; success: boolean; error: string | null };
+
+export type McpServerOauthLoginParams = { name: string; threadId?: ThreadId | null; scopes?: string[]; timeoutSecs?: number | null };
+
+export type McpServerOauthLoginResponse = {
+  /** The client opens this in a browser, and `mcpServer/oauthLogin/completed` tells how it went. */
+  authorizationUrl: string;
+  loginId: string;
+};
+
+export type McpServerReloadParams = Record<string, never>;
+
+export type McpServerStartupFailureReason = "reauthenticationRequired";
+
+export type McpServerStartupState =
+  | "starting"
+  | "ready"
+  | "failed"
+  /** It was stopped while it was starting. */
+  | "cancelled";
+
+export type McpServerStatus = {
+  name: string;
+  runtimeStatus: McpServerConnectionStatus;
+  authStatus: McpAuthStatus;
+  serverInfo: McpServerInfo | null;
+  tools: { [key: string]: McpTool };
+  /** Why there are no tools. */
+  toolsError: string | null;
+  resources: McpResource[];
+  resourceTemplates: McpResourceTemplate[];
+};
+
+export type McpServerStatusDetail =
+  | "full"
+  /** No resources. */
+  | "toolsAndAuthOnly";
+
+export type McpServerStatusPage = {
+  data: McpServerStatus[];
+  /** Continues after the last entry. Null on the last page. */
+  nextCursor: string | null;
+  /** With the opposite direction, starts again at the first entry of this page. */
+  backwardsCursor?: string | null;
+};
+
+export type McpServerStatusUpdatedNotification = {
+  threadId: ThreadId;
+  name: string;
+  status: McpServerStartupState;
+  error: string | null;
+  failureReason: McpServerStartupFailureReason | null;
+};
+
+export type McpServerToolCallParams = { threadId: ThreadId; server: string; tool: string; arguments?: unknown; _meta?: unknown };
+
+export type McpServerToolCallResponse = { content: unknown[]; structuredContent: unknown; isError: boolean; _meta: unknown };
+
+export type McpTool = {
+  name: string;
+  title?: string | null;
+  description?: string | null;
+  /** As the server gave it, valid or not. */
+  inputSchema: unknown;
+  outputSchema?: unknown;
+  annotations?: unknown;
+  _meta?: unknown;
+};
+
 export type McpToolCall = {
   id: ItemId;
   server: string;
@@ -755,6 +882,8 @@ export type McpToolCall = {
 };
 
 export type McpToolCallError = { message: string };
+
+export type McpToolCallProgressNotification = { threadId: ThreadId; turnId: TurnId; itemId: ItemId; message: string };
 
 export type McpToolCallResult = {
   /** MCP's content blocks. */
