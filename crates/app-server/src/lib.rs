@@ -7,7 +7,6 @@
 //! ```
 
 mod connection;
-mod framing;
 mod generate;
 mod lanes;
 mod methods;

@@ -34,8 +34,10 @@ enum Command {
     Demo(demo::Args),
     #[command(visible_alias = "e")]
     Exec(Box<latigo_exec::Args>),
+    Review(Box<latigo_exec::ReviewArgs>),
     AppServer(latigo_app_server::Args),
     McpServer(latigo_mcp_server::Args),
+    Acp(latigo_acp::Args),
     Mcp(mcp::Args),
     Threads(threads::Args),
     Sandbox(sandbox::Args),
@@ -57,9 +59,11 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
     cli.config.apply(&mut host);
     match cli.command {
         Command::Demo(args) => args.run(host).await,
-        Command::Exec(args) => Ok(args.run(host).await?),
+        Command::Exec(args) => Ok(args.run(host).await),
+        Command::Review(args) => Ok(args.run(host).await),
         Command::AppServer(args) => Ok(args.run(host).await?),
         Command::McpServer(args) => args.run(host).await,
+        Command::Acp(args) => Ok(args.run(host).await?),
         Command::Mcp(args) => args.run(host).await,
         Command::Threads(args) => args.run(host).await,
         Command::Sandbox(args) => args.run(host).await,

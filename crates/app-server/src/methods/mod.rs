@@ -8,6 +8,7 @@ mod goal;
 mod history;
 mod mcp;
 mod model;
+mod review;
 mod skills;
 mod thread;
 mod turn;

@@ -1,6 +1,7 @@
 //! The `latigo` binary as its users meet it: real processes, a real sandbox and a real database.
 
 mod account;
+mod acp;
 mod approvals;
 mod bindings;
 mod client_methods;
@@ -10,17 +11,20 @@ mod config;
 mod control;
 mod crashes;
 mod doors;
+mod exec;
 mod goals;
 mod hooks;
 mod import;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod machine;
+mod mcp_server;
 mod mcp_client;
 mod model_faults;
 mod planning;
 mod protocol;
 mod providers;
+mod review;
 mod rust_client;
 #[cfg(target_os = "linux")]
 mod sandbox;
