@@ -1,4 +1,4 @@
-//! Our end of a pipe, a socket or a terminal.
+//! Our end of a pipe or a terminal.
 
 use std::{io, os::fd::OwnedFd};
 
@@ -46,7 +46,7 @@ impl Channel {
         Ok(())
     }
 
-    pub(crate) fn write_now(&self, bytes: &[u8]) -> io::Result<usize> {
+    fn write_now(&self, bytes: &[u8]) -> io::Result<usize> {
         Ok(rustix::io::write(&self.0, bytes)?)
     }
 

@@ -5,11 +5,8 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs::File,
-    io,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::net::UnixStream,
-    },
+    io::{self, PipeReader},
+    os::fd::{AsFd, OwnedFd},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -50,7 +47,6 @@ pub enum Stdio {
 }
 
 /// A command that has started, with the channels that its [`Stdio`] called for.
-#[derive(Debug)]
 pub struct Child {
     pub process: Process,
     pub input: Option<Arc<Channel>>,
@@ -59,11 +55,17 @@ pub struct Child {
 }
 
 /// The command's main process. Dropping this kills the command, unless it has exited.
-#[derive(Debug)]
 pub struct Process {
-    /// To whatever watches over the command. Any byte sent ends it; the one byte received is its exit code.
-    control: Channel,
+    watcher: Watcher<Channel>,
     exit_code: OnceCell<i32>,
+}
+
+/// Our hold on whatever watches over a command. It is no socket, because each command's start reads the list of
+/// the host's sockets, which would then grow with the number of commands.
+pub(crate) struct Watcher<R = PipeReader> {
+    /// The one byte that comes is the exit code.
+    pub(crate) report: R,
+    pub(crate) end: Box<dyn Fn() + Send + Sync>,
 }
 
 /// A command with its program found and its input and output opened.
@@ -76,12 +78,13 @@ pub(crate) struct Launch {
 impl Child {
     pub(crate) fn start(
         command: Command,
-        launch: impl FnOnce(Launch) -> Result<UnixStream, SandboxError>,
+        launch: impl FnOnce(Launch) -> Result<Watcher, SandboxError>,
     ) -> Result<Self, SandboxError> {
         let program = find_program(&command)?;
         let (stdio, [input, output, errors]) = open_stdio(command.stdio)?;
-        let control = Channel::new(launch(Launch { command, program, stdio })?)?;
-        Ok(Self { process: Process { control, exit_code: OnceCell::new() }, input, output, errors })
+        let Watcher { report, end } = launch(Launch { command, program, stdio })?;
+        let process = Process { watcher: Watcher { report: Channel::new(report)?, end }, exit_code: OnceCell::new() };
+        Ok(Self { process, input, output, errors })
     }
 }
 
@@ -90,7 +93,7 @@ impl Process {
     pub async fn wait(&self) -> i32 {
         let receive = async || {
             let mut code = Vec::with_capacity(1);
-            self.control.read(&mut code).await.ok();
+            self.watcher.report.read(&mut code).await.ok();
             code.first().copied().unwrap_or(KILLED).into()
         };
         *self.exit_code.get_or_init(receive).await
@@ -98,7 +101,7 @@ impl Process {
 
     /// Ends the command and what it started: first with SIGTERM, and a moment later with SIGKILL.
     pub fn kill(&self) {
-        self.control.write_now(&[0]).ok();
+        (self.watcher.end)();
     }
 }
 

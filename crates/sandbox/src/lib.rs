@@ -44,6 +44,12 @@ impl Sandbox {
         });
         launch.await.map_err(io::Error::from)?
     }
+
+    /// Gives back what the kernel holds for the sandbox, unless something still runs in it. The next command then
+    /// takes a few milliseconds longer to start.
+    pub fn rest(&self) {
+        self.0.rest();
+    }
 }
 
 /// A pipe that nobody writes to. It closes when its sandbox is dropped or this process dies, and whatever watches

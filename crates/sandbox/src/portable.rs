@@ -5,10 +5,11 @@
 
 use std::{
     ffi::OsString,
-    io,
-    os::unix::{net::UnixStream, process::ExitStatusExt},
+    io::{self, PipeWriter, Write},
+    os::unix::process::ExitStatusExt,
     path::Path,
     process::Stdio as Stream,
+    sync::Arc,
     time::Duration,
 };
 
@@ -16,12 +17,13 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::{
     process::{Child, Command},
+    sync::Notify,
     time::{sleep, timeout},
 };
 
 use crate::{
-    Channel, Level, Lifeline, Rules, SandboxError, SeatbeltProfile, Stdio,
-    command::{KILLED, Launch},
+    Level, Lifeline, Rules, SandboxError, SeatbeltProfile, Stdio,
+    command::{KILLED, Launch, Watcher},
 };
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
@@ -38,7 +40,7 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    pub(crate) fn launch(&self, launch: Launch, confined: Option<(Level, Rules)>) -> Result<UnixStream, SandboxError> {
+    pub(crate) fn launch(&self, launch: Launch, confined: Option<(Level, Rules)>) -> Result<Watcher, SandboxError> {
         let mut lifeline = self.lifeline.lock();
         let lifeline = lifeline.take().map_or_else(Lifeline::new, Ok).map(|made| lifeline.insert(made))?;
         let program = launch.program.clone();
@@ -53,10 +55,13 @@ impl Launcher {
             .stderr(Stream::null())
             .process_group(0)
             .spawn()?;
-        let (ours, theirs) = UnixStream::pair()?;
-        tokio::spawn(supervise(child, group, watchdog, Channel::new(theirs)?));
-        Ok(ours)
+        let ((ours, theirs), switch) = (io::pipe()?, Arc::new(Notify::new()));
+        tokio::spawn(supervise(child, group, watchdog, theirs, Arc::clone(&switch)));
+        Ok(Watcher { report: ours, end: Box::new(move || switch.notify_one()) })
     }
+
+    /// Nothing is kept between commands here.
+    pub(crate) fn rest(&self) {}
 }
 
 #[allow(unsafe_code)]
@@ -86,18 +91,17 @@ fn prepare(Launch { command, program, stdio }: Launch, confined: Option<(Level, 
     process
 }
 
-async fn supervise(mut child: Child, group: Pid, mut watchdog: Child, control: Channel) {
-    let mut order = Vec::with_capacity(1);
+async fn supervise(mut child: Child, group: Pid, mut watchdog: Child, mut report: PipeWriter, switch: Arc<Notify>) {
     tokio::select! {
         _ = child.wait() => {}
-        Ok(1..) = control.read(&mut order) => {
+        () = switch.notified() => {
             kill_process_group(group, Signal::TERM).ok();
             timeout(GRACE, child.wait()).await.ok();
             kill_process_group(group, Signal::KILL).ok();
         }
     }
     let code = child.wait().await.ok().and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-    control.write_now(&[code.map_or(KILLED, |code| code as u8)]).ok();
+    report.write_all(&[code.map_or(KILLED, |code| code as u8)]).ok();
     // The watchdog is needed for as long as anything in the group lives, and must not outlast the group's number.
     while test_kill_process_group(group).is_ok() {
         sleep(Duration::from_secs(1)).await;

@@ -26,8 +26,10 @@ pub(crate) use self::{
 };
 use crate::{Error, error::Stop, journal::cut_short, now_ms, review::Review, tools};
 
-/// How long an idle thread keeps its context in memory.
-const REST_AFTER: Duration = Duration::from_secs(10 * 60);
+/// How long an idle thread keeps an empty sandbox, which costs the kernel about half a megabyte.
+const KEEP_SANDBOX: Duration = Duration::from_secs(10);
+/// How much longer it keeps its context in memory.
+const KEEP_CONTEXT: Duration = Duration::from_secs(10 * 60);
 
 const INTERRUPTED: &str = "<notice>The user interrupted the last turn. What was under way may be half done.</notice>";
 
@@ -76,7 +78,9 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
 
     let thread = Arc::downgrade(&recorder.thread.0);
     let rest = tokio::spawn(async move {
-        tokio::time::sleep(REST_AFTER).await;
+        tokio::time::sleep(KEEP_SANDBOX).await;
+        thread.upgrade().inspect(|thread| thread.session.sandbox().rest());
+        tokio::time::sleep(KEEP_CONTEXT).await;
         if let Some(thread) = thread.upgrade() {
             *thread.context.lock().await = None;
         }

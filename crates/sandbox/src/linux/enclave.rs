@@ -11,7 +11,7 @@ use rustix::{
     event::{PollFd, PollFlags, Timespec},
     io::Errno,
     net::{AddressFamily, SocketType},
-    process::{getegid, geteuid},
+    process::{Signal, getegid, geteuid, pidfd_send_signal},
     thread::{ThreadNameSpaceType as Namespace, move_into_thread_name_spaces},
 };
 
@@ -21,6 +21,7 @@ use crate::{Lifeline, SandboxError};
 #[derive(Clone)]
 pub(super) struct Enclave {
     init: Arc<OwnedFd>,
+    pid: i32,
 }
 
 impl Enclave {
@@ -35,11 +36,20 @@ impl Enclave {
         // SAFETY: both functions make system calls and nothing else.
         let init = unsafe { Shadow::start(c"sandbox-init", namespaces, vec![lifeline], set_up, wait_for_the_end) }??;
         map_ids(init.pid).map_err(|source| SandboxError::Setup { step: "map user ids".into(), source })?;
-        Ok(Self { init: init.pidfd })
+        Ok(Self { init: init.pidfd, pid: init.pid })
     }
 
     pub(super) fn is_alive(&self) -> bool {
         rustix::event::poll(&mut [PollFd::new(&self.init, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+    }
+
+    /// Whether a process that has outlived its command lives on here. If that cannot be told, one may.
+    pub(super) fn may_have_orphans(&self) -> bool {
+        !fs::read(format!("/proc/{0}/task/{0}/children", self.pid)).is_ok_and(|children| children.is_empty())
+    }
+
+    pub(super) fn end(self) {
+        pidfd_send_signal(&self.init, Signal::KILL).ok();
     }
 
     pub(super) fn descriptor(&self) -> RawFd {
@@ -54,7 +64,7 @@ impl Enclave {
     }
 }
 
-fn wait_for_the_end(lifeline: RawFd, _control: BorrowedFd<'_>) {
+fn wait_for_the_end(lifeline: RawFd, _report: BorrowedFd<'_>) {
     // SAFETY: init kept its copy of this descriptor.
     let lifeline = unsafe { BorrowedFd::borrow_raw(lifeline) };
     while rustix::io::read(lifeline, &mut [0]) == Err(Errno::INTR) {}

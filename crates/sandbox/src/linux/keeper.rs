@@ -5,10 +5,7 @@
 use std::{
     cell::{Cell, RefCell},
     mem::{self, MaybeUninit},
-    os::{
-        fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd},
-        unix::net::UnixStream,
-    },
+    os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd},
 };
 
 use rustix::{
@@ -25,14 +22,17 @@ use super::{
 };
 use crate::{Lifeline, SandboxError, command::KILLED};
 
+/// Sent to a keeper, this ends its command.
+pub(super) const ORDER_TO_END: Signal = Signal::USR1;
+
 const ROUND: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 /// A command has a quarter of a second between SIGTERM and SIGKILL, to remove its lock files.
 const ROUNDS_OF_GRACE: u32 = 50;
 /// What still lives by then is stuck in the kernel.
 const LAST_ROUND: u32 = 300;
 
-/// Returns once the command is running, with the socket to its keeper.
-pub(super) fn start(program: &Program<'_>, lifeline: &Lifeline) -> Result<UnixStream, SandboxError> {
+/// Returns once the command is running.
+pub(super) fn start(program: &Program<'_>, lifeline: &Lifeline) -> Result<Shadow, SandboxError> {
     let (lifeline, borrowed) = (lifeline.watched.as_raw_fd(), program.descriptors());
     let stack = RefCell::new(Stack::new());
     let set_up = || {
@@ -44,7 +44,7 @@ pub(super) fn start(program: &Program<'_>, lifeline: &Lifeline) -> Result<UnixSt
     let keep = borrowed.iter().copied().chain([lifeline]).collect();
     // SAFETY: the keeper makes system calls and nothing else, and a `Keeper` holds no pointer.
     let keeper = unsafe { Shadow::start(c"sandbox-keeper", 0, keep, set_up, Keeper::serve) }?;
-    keeper.map(|keeper| keeper.control).map_err(|failure| program.explain(failure))
+    keeper.map_err(|failure| program.explain(failure))
 }
 
 struct Keeper {
@@ -53,6 +53,7 @@ struct Keeper {
     exit_code: Option<u8>,
     lifeline: RawFd,
     child_signals: RawFd,
+    orders: RawFd,
     /// The `/proc` of the world outside, which the command's mounts cover up.
     processes: Option<RawFd>,
 }
@@ -61,6 +62,7 @@ impl Keeper {
     fn start<'a>(program: &'a Program<'_>, stack: &mut Stack, lifeline: RawFd) -> Result<Self, Failure<'a>> {
         let processes = rustix::fs::open(c"/proc", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok();
         let child_signals = watch_children().during("watch over the command", c"")?;
+        let orders = watch_for(ORDER_TO_END).during("watch over the command", c"")?;
         if let Some(Namespaces { enclave, private_network, .. }) = program.namespaces() {
             enclave.enter(*private_network).during("join the sandbox's namespaces", c"")?;
             // The keeper holds the mounts too, so that their slow teardown comes after the exit has been reported.
@@ -80,28 +82,22 @@ impl Keeper {
             return Err(failure);
         }
         let processes = processes.map(IntoRawFd::into_raw_fd);
-        Ok(Self { leader: Pid::from_raw(pid), exit_code: None, lifeline, child_signals, processes })
+        Ok(Self { leader: Pid::from_raw(pid), exit_code: None, lifeline, child_signals, orders, processes })
     }
 
-    fn serve(mut self, control: BorrowedFd<'_>) {
-        let (child_signals, lifeline) = (borrow(self.child_signals), borrow(self.lifeline));
-        let mut listening = true;
+    fn serve(mut self, report: BorrowedFd<'_>) {
         let mut has_children = true;
         while has_children {
-            let orders = if listening { control } else { lifeline };
-            let mut events = [child_signals, lifeline, orders].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+            let watched = [self.child_signals, self.lifeline, self.orders];
+            let mut events = watched.map(|fd| PollFd::from_borrowed_fd(borrow(fd), PollFlags::IN));
             poll(&mut events, None).ok();
-            let [_, mut must_end, has_order] = events.map(|event| !event.revents().is_empty());
-            if listening && has_order {
-                listening = rustix::io::read(control, &mut [0]) == Ok(1);
-                must_end |= listening;
-            }
+            let must_end = events[1..].iter().any(|event| !event.revents().is_empty());
             if must_end {
                 self.end_everything();
             }
             has_children = self.reap() && !must_end;
             if let Some(code) = self.exit_code.take() {
-                rustix::io::write(control, &[code]).ok();
+                rustix::io::write(report, &[code]).ok();
             }
         }
     }
@@ -174,12 +170,18 @@ fn borrow(fd: RawFd) -> BorrowedFd<'static> {
 /// Makes the keeper the heir of orphans, and returns a descriptor that is readable when a child has exited.
 fn watch_children() -> Result<RawFd, Errno> {
     process::set_child_subreaper(Some(process::getpid()))?;
-    // SAFETY: the set is plain data, and the keeper has its own copy of the handlers.
+    // SAFETY: the keeper has its own copy of the handlers.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    watch_for(Signal::CHILD)
+}
+
+/// A descriptor that is readable while `signal` is pending. A shadow has every signal blocked.
+fn watch_for(signal: Signal) -> Result<RawFd, Errno> {
+    // SAFETY: the set is plain data.
     unsafe {
-        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         let mut signals = mem::zeroed();
         libc::sigemptyset(&mut signals);
-        libc::sigaddset(&mut signals, libc::SIGCHLD);
+        libc::sigaddset(&mut signals, signal.as_raw());
         checked(libc::signalfd(-1, &signals, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK)).map(|fd| fd as RawFd)
     }
 }

@@ -19,10 +19,16 @@ mod seccomp;
 mod shadow;
 mod sockets;
 
-use std::{ffi::OsStr, io::ErrorKind, os::unix::net::UnixStream, path::Path, sync::Arc};
+use std::{
+    ffi::OsStr,
+    io::ErrorKind,
+    os::fd::OwnedFd,
+    path::Path,
+    sync::{Arc, Weak},
+};
 
-use parking_lot::Mutex;
-use rustix::io::Errno;
+use parking_lot::{Mutex, RwLock};
+use rustix::{io::Errno, process::pidfd_send_signal};
 
 use self::{
     enclave::Enclave,
@@ -31,7 +37,8 @@ use self::{
     seccomp::SocketFamilies,
 };
 use crate::{
-    Access, Child, Command, Confinement, Level, Lifeline, Rules, SandboxError, Stdio, Wishes, command::Launch,
+    Access, Child, Command, Confinement, Level, Lifeline, Rules, SandboxError, Stdio, Wishes,
+    command::{Launch, Watcher},
 };
 
 /// Devices that any command may use.
@@ -69,18 +76,31 @@ fn is_shortage(error: &std::io::Error) -> bool {
 pub(crate) struct Launcher {
     lifeline: Mutex<Option<Arc<Lifeline>>>,
     enclave: Mutex<Option<Enclave>>,
+    /// Each lasts until its keeper has been reaped.
+    keepers: Mutex<Vec<Weak<OwnedFd>>>,
+    /// Shared by the commands that are starting.
+    in_use: RwLock<()>,
 }
 
 impl Launcher {
-    pub(crate) fn launch(
-        &self,
-        mut launch: Launch,
-        confined: Option<(Level, Rules)>,
-    ) -> Result<UnixStream, SandboxError> {
+    pub(crate) fn launch(&self, mut launch: Launch, confined: Option<(Level, Rules)>) -> Result<Watcher, SandboxError> {
+        let _in_use = self.in_use.read();
         let lifeline = get_or_make(&self.lifeline, |_| true, || Ok(Arc::new(Lifeline::new()?)))?;
         let jail =
             confined.map(|(level, rules)| self.prepare_jail(level, &rules, &mut launch, &lifeline)).transpose()?;
-        keeper::start(&Program::new(&launch, jail.as_ref())?, &lifeline)
+        let keeper = keeper::start(&Program::new(&launch, jail.as_ref())?, &lifeline)?;
+        let (pidfd, mut keepers) = (Arc::downgrade(&keeper.pidfd), self.keepers.lock());
+        keepers.retain(|keeper| keeper.strong_count() > 0);
+        keepers.push(pidfd.clone());
+        let end = move || _ = pidfd.upgrade().map(|pidfd| pidfd_send_signal(pidfd, keeper::ORDER_TO_END));
+        Ok(Watcher { report: keeper.report, end: Box::new(end) })
+    }
+
+    pub(crate) fn rest(&self) {
+        let Some(_alone) = self.in_use.try_write() else { return };
+        let has_commands = self.keepers.lock().iter().any(|keeper| keeper.strong_count() > 0);
+        let unused = self.enclave.lock().take_if(|enclave| !has_commands && !enclave.may_have_orphans());
+        unused.into_iter().for_each(Enclave::end);
     }
 
     fn prepare_jail(

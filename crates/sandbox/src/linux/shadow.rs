@@ -8,12 +8,9 @@
 use std::{
     cell::Cell,
     ffi::{CStr, c_int, c_long, c_void},
-    io,
+    io::{self, PipeReader},
     mem::{self, ManuallyDrop, MaybeUninit},
-    os::{
-        fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd},
-        unix::net::UnixStream,
-    },
+    os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd},
     ptr,
     sync::Arc,
 };
@@ -108,13 +105,13 @@ pub(super) fn block_signals(all: bool) -> libc::sigset_t {
 pub(super) struct Shadow {
     pub(super) pid: i32,
     pub(super) pidfd: Arc<OwnedFd>,
-    /// Our end of a socket to the shadow.
-    pub(super) control: UnixStream,
+    /// What the shadow has to tell.
+    pub(super) report: PipeReader,
 }
 
 impl Shadow {
     /// Starts a shadow that has only the descriptors in `keep`, and returns once its `set_up` has run. The shadow
-    /// then runs `serve`, with its end of the control socket. It is reaped when that returns.
+    /// then runs `serve`, with its end of the report pipe. It is reaped when that returns.
     ///
     /// # Safety
     /// Both functions must keep to the rules in this module's description, and `T` must not point to anything.
@@ -125,7 +122,7 @@ impl Shadow {
         set_up: impl Fn() -> Result<T, Failure<'a>>,
         serve: fn(T, BorrowedFd<'_>),
     ) -> Result<Result<Self, Failure<'a>>, SandboxError> {
-        let (control, far_end) = UnixStream::pair()?;
+        let (report, far_end) = io::pipe()?;
         let far_fd = far_end.as_raw_fd();
         keep.push(far_fd);
         keep.sort_unstable();
@@ -133,16 +130,16 @@ impl Shadow {
         let outcome = Cell::new(Err(Failure { step: "start a helper process", path: c"", errno: Errno::CHILD }));
         let body = || {
             // SAFETY: the shadow has its own copy of this descriptor, and never closes it.
-            let (control, serve) = (unsafe { BorrowedFd::borrow_raw(far_fd) }, serve);
+            let (report, serve) = (unsafe { BorrowedFd::borrow_raw(far_fd) }, serve);
             rustix::thread::set_name(name).ok();
             // A signal to our process group must not take away the one process that cleans up after us.
             rustix::process::setsid().ok();
             let state = close_all_but(&keep).during("close inherited files", c"").and_then(|()| set_up());
             outcome.set(state.as_ref().map(drop).map_err(|failure| *failure));
             // From here on the starting thread runs again, and all that this closure borrowed may be gone.
-            rustix::io::write(control, &[0]).ok();
+            rustix::io::write(report, &[0]).ok();
             state.map_or(1, |state| {
-                serve(state, control);
+                serve(state, report);
                 0
             })
         };
@@ -155,7 +152,7 @@ impl Shadow {
         if started.is_ok() {
             // SAFETY: `far_end` is ours to close. Going through rustix leaves `errno` to the shadow.
             unsafe { rustix::io::close(far_end.into_raw_fd()) };
-            while rustix::io::read(&control, &mut [0]) == Err(Errno::INTR) {}
+            while rustix::io::read(&report, &mut [0]) == Err(Errno::INTR) {}
         }
         // SAFETY: `mask` is a mask that this thread had.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut()) };
@@ -164,7 +161,7 @@ impl Shadow {
         // SAFETY: the kernel has just made this descriptor for us.
         let pidfd = Arc::new(unsafe { OwnedFd::from_raw_fd(pidfd) });
         tokio::spawn(reap(Arc::clone(&pidfd), ManuallyDrop::new(stack)));
-        Ok(outcome.get().map(|()| Self { pid, pidfd, control }))
+        Ok(outcome.get().map(|()| Self { pid, pidfd, report }))
     }
 }
 
