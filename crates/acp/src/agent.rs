@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use agent_client_protocol_schema::{ProtocolVersion, v1::*};
 use latigo_core::{Harness, Thread, ThreadOptions};
 use latigo_protocol::{
-    AbsolutePath, CwdFilter, SessionSource, ThreadId, ThreadListParams, ThreadSortKey,
+    AbsolutePath, CwdFilter, SandboxMode, SandboxPolicy, SessionSource, ThreadId, ThreadListParams, ThreadSortKey,
     jsonrpc::{Envelope, RequestId, RpcError},
 };
 use serde::de::DeserializeOwned;
@@ -70,7 +70,7 @@ impl Agent {
             "session/load" | "session/resume" => {
                 let ResumeSessionRequest { session_id, cwd, additional_directories, mcp_servers, .. } = parse(params)?;
                 let options = self.options(cwd, additional_directories, mcp_servers)?;
-                let thread = self.harness.resume_thread(thread_id(&session_id)?, options.clone()).await;
+                let thread = self.resume(thread_id(&session_id)?, options.clone()).await;
                 let opening = if method == "session/load" { Opening::Load } else { Opening::Resume };
                 self.open(id, thread.map_err(refusal)?, options, opening);
             }
@@ -86,6 +86,14 @@ impl Agent {
             _ => return Err(RpcError::unknown_method(method)),
         }
         Ok(None)
+    }
+
+    async fn resume(&self, id: ThreadId, mut options: ThreadOptions) -> Result<Thread, latigo_core::Error> {
+        let thread = self.harness.resume_thread(id, options.clone()).await?;
+        let SandboxPolicy::WorkspaceWrite(_) = thread.settings().sandbox_policy else { return Ok(thread) };
+        // Naming the mode builds its folders anew, without any that the editor no longer lists.
+        options.choices.sandbox = Some(SandboxMode::WorkspaceWrite);
+        self.harness.resume_thread(id, options).await
     }
 
     fn initialize(&mut self, request: InitializeRequest) -> InitializeResponse {

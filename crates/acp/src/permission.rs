@@ -7,7 +7,7 @@ use agent_client_protocol_schema::v1::{
     RequestPermissionResponse, SessionUpdate, ToolCall, ToolCallStatus,
 };
 use latigo_core::Question;
-use latigo_launch::{Approval, fill_in, printable};
+use latigo_launch::{Approval, fill_in, in_full};
 use latigo_protocol::{Decision, ElicitationMode, ItemId, ThreadId};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -70,7 +70,7 @@ impl Asking {
             ElicitationMode::Url { .. } => offered.url.is_some(),
         });
         let mut params = json!(mode);
-        (params["sessionId"], params["message"]) = (json!(self.session), printable(&message).into());
+        (params["sessionId"], params["message"]) = (json!(self.session), in_full(&message).into());
         let response =
             if can_ask { self.client.ask("elicitation/create", params, &self.withdrawn).await } else { None };
         fill_in(&self.question, response.unwrap_or_default());
@@ -83,7 +83,7 @@ fn option(decision: &Decision) -> Option<PermissionOption> {
         Decision::Accept => ("allow", "Allow".into(), PermissionOptionKind::AllowOnce),
         Decision::AcceptForSession => ("session", "Allow for this session".into(), PermissionOptionKind::AllowAlways),
         Decision::AcceptWithExecpolicyAmendment { execpolicy_amendment } => {
-            let prefix = printable(&shlex::try_join(execpolicy_amendment.iter().map(String::as_str)).ok()?);
+            let prefix = in_full(&shlex::try_join(execpolicy_amendment.iter().map(String::as_str)).ok()?);
             ("always", format!("Always allow {prefix} outside the sandbox"), PermissionOptionKind::AllowAlways)
         }
         Decision::Decline => ("reject", "Reject".into(), PermissionOptionKind::RejectOnce),

@@ -27,6 +27,8 @@ const FLUSHED_BY: Duration = Duration::from_millis(1700);
 
 pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
     let stop_signal = latigo_launch::stop_signal()?;
+    let early = harness.clone();
+    tokio::spawn(async move { early.store().warm_up().await });
     let outbox = Arc::new(Outbox::default());
     let connection = Connection::new(harness.clone(), Arc::clone(&outbox));
 

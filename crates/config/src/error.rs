@@ -28,6 +28,8 @@ pub enum ConfigError {
     UnknownProfile(String),
     #[error("there is no model provider `{0}`; add [model_providers.{0}] with a base_url to config.toml")]
     UnknownProvider(String),
+    #[error("this thread's provider `{0}` was given with credentials, which are not stored; give its settings again")]
+    WithheldProvider(String),
     #[error("the model provider `{provider}` needs an API key; set {variable}, or choose another `model_provider`")]
     MissingKey { provider: String, variable: String },
     #[error("{setting} would limit the agent in a way that Latigo cannot enforce; {cure}")]

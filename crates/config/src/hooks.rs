@@ -216,12 +216,15 @@ impl Hook {
     }
 }
 
-/// A list of names means just those, however it is spaced or cased. A guard that quietly never matches is worse than
+/// A list of names means just those. Case and spacing never count: a guard that quietly never matches is worse than
 /// one that matches too much.
 fn pattern_of(matcher: &str) -> String {
     let names: Vec<&str> = matcher.split(['|', ',']).map(str::trim).collect();
     let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    if names.iter().all(is_name) { format!("(?i)^({})$", names.join("|")) } else { matcher.into() }
+    match names.iter().all(is_name) {
+        true => format!("(?i)^({})$", names.join("|")),
+        false => format!("(?i){}", matcher.split('|').map(str::trim).collect::<Vec<_>>().join("|")),
+    }
 }
 
 fn bad_hook(path: &Path, problem: impl ToString) -> ConfigError {

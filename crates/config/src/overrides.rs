@@ -38,10 +38,11 @@ impl Overrides {
         Ok(read_keys(&self.0)?.0)
     }
 
-    /// These overrides without the tables that may hold credentials, fit to be stored with a thread.
+    /// These overrides without what may hold credentials, fit to be stored with a thread.
     pub fn without_secrets(&self) -> Map<String, Value> {
         let mut tree = self.0.clone();
-        tree.retain(|key, _| key != "model_providers");
+        let providers = tree.get_mut("model_providers").and_then(Value::as_object_mut);
+        providers.into_iter().flat_map(Map::values_mut).for_each(crate::provider::keep_no_secrets);
         tree.get_mut("mcp_servers").into_iter().for_each(crate::mcp::keep_only_limits);
         if let Some(Value::Object(policy)) = tree.get_mut("shell_environment_policy") {
             policy.remove("set");

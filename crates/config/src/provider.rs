@@ -4,8 +4,13 @@ use std::collections::BTreeMap;
 
 use secrecy::SecretString;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{ConfigError, Host, Keys, OPENAI, PRESETS, Preset};
+
+/// Stored in place of an address that was given with credentials.
+const WITHHELD: &str = "withheld";
+const MAY_BE_SECRET: [&str; 3] = ["experimental_bearer_token", "http_headers", "query_params"];
 
 /// One `[model_providers.NAME]` table. Under the name of a built-in provider, it changes only what it sets.
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
@@ -90,6 +95,9 @@ impl Keys {
     /// A provider's table, with what its preset adds.
     pub fn provider(&self, id: &str, host: &Host) -> Result<ProviderKeys, ConfigError> {
         let mut provider = self.model_providers.get(id).cloned().unwrap_or_default();
+        if provider.base_url == WITHHELD {
+            return Err(ConfigError::WithheldProvider(id.into()));
+        }
         if let Some(preset) = Preset::named(id) {
             provider.name.get_or_insert(preset.name.into());
             provider.wire_api.get_or_insert(preset.wire_api);
@@ -111,6 +119,20 @@ impl Keys {
         let providers = self.model_providers.values();
         let custom = providers.flat_map(|provider| provider.env_key.iter().chain(provider.env_http_headers.values()));
         custom.map(String::as_str).chain(PRESETS.iter().flat_map(|preset| preset.key_variables.iter().copied()))
+    }
+}
+
+/// Makes a provider's table fit to store. If its address cannot be used without what is taken out, it is marked: the
+/// thread must not go on at whatever address the files give.
+pub(crate) fn keep_no_secrets(provider: &mut Value) {
+    let Value::Object(table) = provider else { return };
+    let count = table.len();
+    table.retain(|key, _| !MAY_BE_SECRET.contains(&key.as_str()));
+    let has_lost_some = table.len() < count;
+    if let Some(Value::String(url)) = table.get_mut("base_url")
+        && (has_lost_some || url.contains(['@', '?']))
+    {
+        *url = WITHHELD.into();
     }
 }
 

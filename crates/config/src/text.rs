@@ -83,10 +83,11 @@ pub(crate) fn replace_file(path: &Path, text: &str) -> Result<(), ConfigError> {
 
 fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     // A repository can link any name to a pipe, and opening that would block for good.
-    if !fs::metadata(path)?.is_file() {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES) as usize + 1);
     if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }

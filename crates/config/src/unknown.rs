@@ -4,7 +4,11 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::{Config, Keys};
+use crate::{
+    Config, Keys,
+    keys::Features,
+    layer::{Tree, read_keys},
+};
 
 /// By table, the keys that Codex reads and Latigo has no use for. A final `*` stands for any ending.
 const CODEX_KEYS: [(&str, &str); 7] = [
@@ -34,6 +38,8 @@ const CODEX_KEYS: [(&str, &str); 7] = [
 const LIKENESS: f64 = 0.8;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(Keys::schema);
+/// A home that is shared with Codex has features that are unknown here, and the whole schema takes milliseconds to make.
+static FEATURES: LazyLock<Value> = LazyLock::new(|| schemars::schema_for!(Features).to_value());
 
 impl Config {
     /// A warning for each key in the files or on the command line that neither Latigo nor Codex knows.
@@ -63,7 +69,7 @@ fn hint(key: &[String]) -> Option<String> {
     if is_codex_key(table, name) {
         return None;
     }
-    if !table.is_empty() && SCHEMA["properties"].get(name).is_some() {
+    if !table.is_empty() && is_top_level_key(name) {
         return Some("; to set it, move it above the first [table]".into());
     }
     let likeness = |known: &&String| strsim::normalized_damerau_levenshtein(known, name);
@@ -74,6 +80,10 @@ fn hint(key: &[String]) -> Option<String> {
         None if table == ["features"] => None,
         None => Some(String::new()),
     }
+}
+
+fn is_top_level_key(name: &str) -> bool {
+    read_keys(&Tree::from_iter([(name.into(), Value::Null)])).map_or(true, |(_, ignored)| ignored.is_empty())
 }
 
 fn is_codex_key(table: &[String], name: &str) -> bool {
@@ -87,6 +97,9 @@ fn is_codex_key(table: &[String], name: &str) -> bool {
 }
 
 fn schema_of(table: &[String]) -> Option<&'static Value> {
+    if table == ["features"] {
+        return Some(&FEATURES);
+    }
     table.iter().try_fold(&*SCHEMA, |schema, name| {
         let inner = schema["properties"].get(name).or(schema.get("additionalProperties"))?;
         match [inner, &inner["allOf"][0], &inner["anyOf"][0]].into_iter().find_map(|form| form["$ref"].as_str()) {

@@ -11,6 +11,7 @@ use latigo_protocol::{
     SettingsOverrides, ThreadChoices, ThreadSettings,
 };
 use latigo_store::Settings;
+use serde_json::{Value, json};
 
 use crate::{Error, providers, tools};
 
@@ -116,11 +117,17 @@ impl Chosen {
     /// The settings of a sub-agent of this thread: these rights or fewer, and the model that `own` has.
     pub(crate) fn for_child(&self, own: &Settings) -> Self {
         let Settings { model, provider, effort, .. } = own.clone();
-        let mut settings = Settings { model, provider, effort, client_tools: [].into(), ..self.settings.clone() };
-        if let SandboxPolicy::ReadOnly { .. } = own.sandbox_policy {
-            settings.sandbox_policy = settings.sandbox_policy.read_only();
-        }
+        let is_read_only = own.is_read_only || self.settings.is_read_only;
+        let settings =
+            Settings { model, provider, effort, is_read_only, client_tools: [].into(), ..self.settings.clone() };
         Self { settings, overrides: self.overrides.clone(), provider_found_by: None }
+    }
+
+    /// Switches off the ways to the network that no sandbox covers: web search, and the MCP servers of `keys`.
+    pub(crate) fn cut_off(&mut self, keys: &Keys) {
+        let servers = Value::from_iter(keys.mcp_servers.keys().map(|name| (name, json!({ "enabled": false }))));
+        self.overrides.set("mcp_servers", servers);
+        self.overrides.set("web_search", "disabled");
     }
 
     /// The configuration as the files have it now.

@@ -1,7 +1,7 @@
 //! The skills that apply in a folder: a list for the model up front, and a skill's body when the user names it.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -16,6 +16,7 @@ use crate::{Error, Harness, blocking, settings::real_folder, workspace::check_re
 
 /// About 4,000 tokens.
 const MAX_LIST_BYTES: usize = 16 << 10;
+const MAX_MENTION_BYTES: usize = 256;
 const SHORTEST_DESCRIPTION: usize = 60;
 const HOW_TO_USE: &str = "When a task fits one of these skills, read its file first and follow it. Paths in a skill start at the skill's folder.";
 
@@ -100,7 +101,8 @@ impl Skills {
 
     /// The whole text of each skill that `input` names.
     pub(crate) fn bodies(&self, input: &[UserInput]) -> Vec<ContextItem> {
-        let by_name = |name: &str| self.winners().find(|skill| skill.metadata.name.eq_ignore_ascii_case(name));
+        let named: HashMap<_, _> = self.winners().map(|skill| (skill.metadata.name.to_lowercase(), skill)).collect();
+        let by_name = |name: &str| named.get(&name.to_lowercase()).copied();
         let by_path = |path: &Path| {
             let real = path.canonicalize().ok()?;
             self.enabled().find(|skill| skill.metadata.path == real)
@@ -109,7 +111,11 @@ impl Skills {
             UserInput::Skill { name, path } => by_path(path).or_else(|| by_name(name)),
             _ => None,
         });
-        let typed = input.iter().filter_map(UserInput::as_text).flat_map(mentions).filter_map(by_name);
+        let typed = input
+            .iter()
+            .filter_map(UserInput::as_text)
+            .flat_map(mentions)
+            .filter_map(|mut names| names.find_map(by_name));
         let mut names = HashSet::new();
         let body = |Skill { metadata: SkillMetadata { name, path, .. }, .. }: &Skill| {
             let text = read_text(path).ok()??.text;
@@ -131,12 +137,20 @@ impl Skills {
     }
 }
 
-/// Each distinct `$name` in `text`. One in capitals is taken for a shell variable.
-fn mentions(text: &str) -> impl Iterator<Item = &str> {
-    let names = text
+/// What may be a name after each `$` in `text`, the longest first: for `$next.js.` that is `next.js` and `next`. One in
+/// capitals is taken for a shell variable.
+fn mentions(text: &str) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+    let mut seen = HashSet::new();
+    let words = text
         .split('$')
         .skip(1)
-        .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).next());
-    let mut seen = HashSet::new();
-    names.filter(move |name| *name != name.to_uppercase() && seen.insert(*name))
+        .filter_map(|rest| rest[..rest.floor_char_boundary(MAX_MENTION_BYTES)].split(char::is_whitespace).next());
+    words.filter(move |word| seen.insert(*word)).map(|word| {
+        let ends =
+            word.rmatch_indices(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).map(|(end, _)| &word[..end]);
+        [word]
+            .into_iter()
+            .chain(ends)
+            .filter(|name| !name.is_ascii() || name.bytes().any(|byte| byte.is_ascii_lowercase()))
+    })
 }

@@ -38,18 +38,32 @@ pub(crate) async fn prompt(job: &Job) -> Result<Prompt, ExecError> {
 
 /// With `patience`, a pipe that has said nothing by then counts as empty.
 pub(crate) async fn read_stdin(patience: Option<Duration>) -> Result<String, ExecError> {
-    let ((spoke, first_byte), (done, all)) = (oneshot::channel::<()>(), oneshot::channel());
+    let ((spoke, first_byte), (done, mut all)) = (oneshot::channel::<()>(), oneshot::channel());
     thread::Builder::new().spawn(move || {
-        let (mut stdin, mut bytes) = (io::stdin().lock(), Vec::new());
-        stdin.fill_buf().ok();
+        let (mut stdin, mut bytes) = (io::stdin().lock().take(MAX_STDIN_BYTES + 1), Vec::new());
+        // White space alone says nothing.
+        while let Ok(blank @ [_, ..]) = stdin.fill_buf()
+            && blank.trim_ascii().is_empty()
+        {
+            let length = blank.len();
+            bytes.extend(blank);
+            stdin.consume(length);
+        }
         drop(spoke);
-        done.send(stdin.take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes))
+        done.send(stdin.read_to_end(&mut bytes).map(|_| bytes))
     })?;
     if tokio::time::timeout(patience.unwrap_or(Duration::MAX), first_byte).await.is_err() {
         eprintln!("Nothing came on stdin, so it is left out. Pass `-` as the task to wait for it.");
         return Ok(String::new());
     }
-    let bytes = all.await.map_err(io::Error::other)??;
+    let read = match tokio::time::timeout(patience.unwrap_or(Duration::MAX), &mut all).await {
+        Ok(read) => read,
+        Err(_) => {
+            eprintln!("Waiting for the rest of stdin.");
+            all.await
+        }
+    };
+    let bytes = read.map_err(io::Error::other)??;
     if bytes.len() as u64 > MAX_STDIN_BYTES {
         return Err(ExecError::Usage("stdin may hold at most 64 MiB"));
     }

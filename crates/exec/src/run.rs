@@ -48,7 +48,7 @@ impl Job {
     async fn work(&self, harness: &Harness) -> Result<(), ExecError> {
         let mut stop = Box::pin(latigo_launch::stop_signal()?);
         let schema = self.output_schema.as_deref().map(Schema::read).transpose()?;
-        let answer_file = self.answer_file.clone().map(AnswerFile::check).transpose()?;
+        let answer_file = self.answer_file.clone().map(|path| AnswerFile::check(path, self.json)).transpose()?;
         let (thread, scene, running) = tokio::select! {
             started = self.start(harness, schema.as_ref()) => started?,
             code = &mut stop => return Err(ExecError::Signalled(code)),
@@ -67,11 +67,13 @@ impl Job {
         if let Some(review) = &self.review {
             answer = review.render(answer, run.report.as_ref());
         }
-        if !self.json && !answer.is_empty() {
-            let text = if io::stdout().is_terminal() { printable(&answer) } else { answer.clone() };
-            writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(&text))?;
+        let prints = !self.json;
+        // Either write can block for as long as its reader likes, and a signal must still end the run.
+        let delivery = tokio::task::spawn_blocking(move || deliver(&answer, prints, answer_file));
+        tokio::select! {
+            delivered = delivery => delivered.map_err(io::Error::other)??,
+            code = &mut run.stop => return Err(ExecError::Signalled(code)),
         }
-        answer_file.map_or(Ok(()), |file| file.write(&answer))?;
         self.review.as_ref().map_or(Ok(()), |review| review.judge(run.report.as_ref()))?;
         Ok(usage.map_or(Ok(()), json::complete)?)
     }
@@ -104,6 +106,18 @@ impl Job {
         }
         started
     }
+}
+
+/// With no answer, the file is left alone.
+fn deliver(answer: &str, prints: bool, file: Option<AnswerFile>) -> Result<(), ExecError> {
+    if answer.is_empty() {
+        return Ok(());
+    }
+    if prints {
+        let text = if io::stdout().is_terminal() { printable(answer) } else { answer.into() };
+        writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(&text))?;
+    }
+    file.map_or(Ok(()), |file| file.write(answer))
 }
 
 impl Run {

@@ -4,13 +4,27 @@ use std::path::Path;
 
 use jsonschema::Validator;
 use latigo_core::{Prompt, config::read_text};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::ExecError;
 
 /// How often an answer is sent back.
 pub(crate) const MAX_REPAIRS: usize = 2;
 const MAX_FAULTS: usize = 10;
+const CONSTRAINTS: [&str; 12] = [
+    "type",
+    "properties",
+    "required",
+    "items",
+    "additionalProperties",
+    "enum",
+    "const",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "if",
+    "$ref",
+];
 
 pub(crate) struct Schema {
     pub(crate) json: Value,
@@ -25,7 +39,15 @@ impl Schema {
         if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
             return Err(bad("it is not UTF-8; save it as UTF-8".into()));
         }
-        let json = Value::Object(serde_json::from_str(&text).map_err(|error| bad(error.to_string()))?);
+        let root: Map<String, Value> = serde_json::from_str(&text).map_err(|error| bad(error.to_string()))?;
+        // Unknown keywords mean nothing, so such a file would let every answer through.
+        if !root.is_empty() && !CONSTRAINTS.iter().any(|keyword| root.contains_key(*keyword)) {
+            let is_wrapped = ["schema", "json_schema"].into_iter().find(|member| root.contains_key(*member));
+            return Err(bad(is_wrapped.map_or("it has no `type` or other constraint".into(), |member| {
+                format!("it is a wrapper; give what is in its `{member}` member")
+            })));
+        }
+        let json = Value::Object(root);
         let validator = jsonschema::options().offline().should_validate_formats(true).build(&json);
         Ok(Self { validator: validator.map_err(|error| bad(fault(&error)))?, json })
     }

@@ -70,8 +70,7 @@ pub fn script_of(command: &str) -> String {
         Some([shell, flag, script]) if SHELLS.contains(&shell.as_str()) && (flag == "-c" || flag == "-lc") => script,
         _ => command,
     };
-    // Taken for a colour code and left out, an escape sequence would hide a part of what runs.
-    script.replace('\x1b', "\u{241b}")
+    crate::text::with_visible_escapes(script)
 }
 
 pub fn change_title(change: &FileUpdateChange, cwd: &Path) -> String {

@@ -9,7 +9,7 @@ use latigo_protocol::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{Activity, script_of};
+use crate::{Activity, in_full, script_of};
 
 pub enum Inquiry {
     /// Answer it with [`Question::decide`].
@@ -67,8 +67,8 @@ impl OpenWork {
         Some(Inquiry::Approval(Approval {
             thread: subject.thread_id,
             item,
-            title: title.unwrap_or_else(|| "Change files".into()),
-            details: subject.reason.clone().into_iter().chain(place).collect(),
+            title: in_full(title.as_deref().unwrap_or("Change files")),
+            details: subject.reason.iter().chain(&place).map(|text| in_full(text)).collect(),
             decisions,
         }))
     }
@@ -89,8 +89,8 @@ impl OpenWork {
         Inquiry::Approval(Approval {
             thread: asked.thread_id,
             item: of_thread.map(|(_, item)| item).find(is_the_call).cloned().map(Box::new),
-            title: format!("Call {} of {}", name.as_str().unwrap_or("a tool"), asked.server_name),
-            details: vec![asked.message.clone(), format!("Arguments: {arguments}")],
+            title: in_full(&format!("Call {} of {}", name.as_str().unwrap_or("a tool"), asked.server_name)),
+            details: vec![in_full(&asked.message), in_full(&format!("Arguments: {arguments}"))],
             decisions,
         })
     }
@@ -111,10 +111,9 @@ fn questionnaire(questions: &[UserQuestion]) -> Inquiry {
         let options = asked.options.iter().flatten();
         let offers: String =
             options.clone().map(|option| format!("\n{}: {}", option.label, option.description)).collect();
-        let mut field =
-            json!({ "type": "string", "title": asked.header, "description": asked.question.clone() + &offers });
+        let mut field = json!({ "type": "string", "title": in_full(&asked.header), "description": in_full(&(asked.question.clone() + &offers)) });
         if !offers.is_empty() && !asked.is_other {
-            field["enum"] = options.map(|option| option.label.as_str()).collect();
+            field["enum"] = options.map(|option| in_full(&option.label)).collect();
         }
         (asked.id.clone(), field)
     };

@@ -21,7 +21,7 @@ pub use self::{
     activity::{Activity, change_title, retry_in, script_of, warning_in},
     flags::{ConfigFlags, SandboxFlags, switch_to},
     inquiry::{Approval, Inquiry, OpenWork, fill_in},
-    text::printable,
+    text::{in_full, printable},
 };
 
 /// Each running command holds a few descriptors, and many systems start a process with room for only 1,024.

@@ -1,5 +1,14 @@
 //! Showing a model's or a command's text on a terminal.
 
+/// As [`printable`], for text that someone is to judge. Left out as a colour code, an escape sequence would hide a part.
+pub fn in_full(text: &str) -> String {
+    printable(&with_visible_escapes(text))
+}
+
+pub(crate) fn with_visible_escapes(text: &str) -> String {
+    text.replace('\x1b', "\u{241b}")
+}
+
 /// `text` without the control characters that a terminal would obey, and with no colour codes left behind.
 pub fn printable(text: &str) -> String {
     let is_bidi_override = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

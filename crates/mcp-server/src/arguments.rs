@@ -38,7 +38,7 @@ pub(crate) struct Start {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Reply {
     /// What to say next.
     pub(crate) prompt: String,

@@ -1,7 +1,7 @@
 //! A turn's questions as MCP elicitations, and the host's answers as the turn's.
 
 use latigo_core::Question;
-use latigo_launch::{Approval, Inquiry, fill_in, printable};
+use latigo_launch::{Approval, Inquiry, fill_in, in_full};
 use latigo_protocol::{Decision, ElicitationMode, ServerRequest, ThreadId, ThreadItem};
 use rmcp::model::ElicitationCapability;
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ impl Elicitation {
             Inquiry::Form { message, mode } => (message, mode),
         };
         let mut params = json!(mode);
-        (params["message"], params["threadId"]) = (printable(&message).into(), json!(thread));
+        (params["message"], params["threadId"]) = (in_full(&message).into(), json!(thread));
         params.as_object_mut()?.extend(codex_members(&question.request));
         can_ask.then(|| Self { question: question.clone(), params, is_approval })
     }

@@ -51,9 +51,10 @@ impl Transport<RoleServer> for Stdio {
 
 fn message(Envelope { id, method, params, result, error }: &Envelope) -> serde_json::Result<ClientJsonRpcMessage> {
     if method.is_none() {
-        // Read as rmcp's type, `{"action": "accept", "decision": "denied"}` would lose its refusal. An error declines.
+        // Read as rmcp's type, `{"action": "accept", "decision": "denied"}` would lose its refusal. An error declines,
+        // and so does an answer that cannot be read.
         let answer = result.as_ref().filter(|_| error.is_none()).map_or("null", |result| result.get());
-        let answer = ClientResult::CustomResult(CustomResult::new(serde_json::from_str(answer)?));
+        let answer = ClientResult::CustomResult(CustomResult::new(serde_json::from_str(answer).unwrap_or_default()));
         return Ok(ClientJsonRpcMessage::response(answer, serde_json::from_value(json!(id))?));
     }
     let params: Value = serde_json::from_str(params.as_ref().map_or("null", |params| params.get()))?;

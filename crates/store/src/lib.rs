@@ -60,6 +60,9 @@ pub trait ThreadStore: Send + Sync {
     /// Where the threads are kept. `None` if they die with the process.
     fn location(&self) -> Option<&Path>;
 
+    /// The store is about to be used. This is the time to open it, if that is slow. It must create nothing.
+    async fn warm_up(&self) {}
+
     async fn create(&self, info: ThreadInfo, origin: Origin) -> Result<(), StoreError>;
 
     async fn get(&self, thread: ThreadId) -> Result<ThreadInfo, StoreError>;

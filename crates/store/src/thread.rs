@@ -51,17 +51,21 @@ pub struct Settings {
     pub config: Map<String, Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub mode: ModeKind,
+    /// Set for good on a sub-agent that is only to look.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_read_only: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub client_tools: Arc<[DynamicToolSpec]>,
 }
 
 impl Settings {
-    /// The sandbox policy, less what the mode takes away.
+    /// Whether nothing may be written, whatever the policy, a rule or an approval would allow.
+    pub fn forbids_writes(&self) -> bool {
+        self.is_read_only || self.mode == ModeKind::Plan
+    }
+
     pub fn policy_in_force(&self) -> SandboxPolicy {
-        match self.mode {
-            ModeKind::Default => self.sandbox_policy.clone(),
-            ModeKind::Plan => self.sandbox_policy.read_only(),
-        }
+        if self.forbids_writes() { self.sandbox_policy.read_only() } else { self.sandbox_policy.clone() }
     }
 }
 

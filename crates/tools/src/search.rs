@@ -1,20 +1,26 @@
 //! Finding files by a few letters of their path, fast enough for every keystroke.
 
 use std::{
+    cmp::Reverse,
     io,
     path::{Path, PathBuf},
     sync::Arc,
+    thread,
     time::{Duration, SystemTime},
 };
 
-use frizbee::{CaseMatching, Config, Matcher};
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder, WalkState};
 use latigo_protocol::{FileMatch, MatchType};
+use nucleo_matcher::{
+    Config, Matcher, Utf32Str,
+    pattern::{Atom, AtomKind, CaseMatching, Normalization},
+};
 use parking_lot::Mutex;
 
 const MAX_MATCHES: usize = 50;
 const MAX_QUERY_CHARS: usize = 200;
 const MAX_INDEXED_PATHS: usize = 1_000_000;
+const MAX_WALKERS: usize = 4;
 const MAX_INDEXES: usize = 8;
 /// File times advance in ticks, so a change right after a scan can carry the same time as one right before.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -40,10 +46,11 @@ impl FileSearch {
         if query.is_empty() || query.chars().count() > MAX_QUERY_CHARS {
             return Ok(Vec::new());
         }
-        let mut matcher = Matcher::new(query.as_str(), &Config::default().casing(CaseMatching::Ignore));
+        let query = Atom::new(&query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy, false);
+        let mut matcher = Matcher::new(Config::DEFAULT.match_paths());
         let mut found = Vec::new();
         for root in roots {
-            found.extend(self.index(root)?.best(&mut matcher));
+            found.extend(self.index(root)?.best(&query, &mut matcher));
         }
         found.sort_by(|a, b| (b.score, a.path.len(), &a.path).cmp(&(a.score, b.path.len(), &b.path)));
         found.truncate(MAX_MATCHES);
@@ -70,51 +77,58 @@ impl Index {
         root.read_dir()
             .map_err(|error| io::Error::new(error.kind(), format!("cannot search {}: {error}", root.display())))?;
         let settled = SystemTime::now() - CLOCK_TICK;
-        let mut index = Self { root: root.into(), paths: Vec::new(), is_folder: Vec::new(), stamps: Vec::new() };
-        let walk = WalkBuilder::new(root)
+        let index =
+            Mutex::new(Self { root: root.into(), paths: Vec::new(), is_folder: Vec::new(), stamps: Vec::new() });
+        let add = |entry: DirEntry| {
+            let is_folder = entry.depth() == 0 || entry.file_type().is_some_and(|kind| kind.is_dir());
+            let is_recent = |time: &SystemTime| *time > settled && *time <= SystemTime::now();
+            let stamp = (is_folder || entry.file_name() == ".gitignore" || entry.file_name() == ".ignore")
+                .then(|| (entry.path().into(), modified(entry.path()).filter(|time| !is_recent(time))));
+            let below_root = entry.path().to_str().and_then(|path| path.get(root.as_os_str().len()..));
+            let path = below_root.map(|path| path.trim_start_matches('/').to_owned()).filter(|path| !path.is_empty());
+
+            let mut index = index.lock();
+            index.stamps.extend(stamp);
+            if let Some(path) = path {
+                index.paths.push(path);
+                index.is_folder.push(is_folder);
+            }
+            if index.paths.len() < MAX_INDEXED_PATHS { WalkState::Continue } else { WalkState::Quit }
+        };
+        WalkBuilder::new(root)
             .hidden(false)
             .require_git(false)
             .filter_entry(|entry| entry.file_name() != ".git")
-            .build();
-        for entry in walk.flatten().take(MAX_INDEXED_PATHS) {
-            let is_folder = entry.depth() == 0 || entry.file_type().is_some_and(|kind| kind.is_dir());
-            if is_folder || matches!(entry.file_name().to_str(), Some(".gitignore" | ".ignore")) {
-                let is_recent = |time: &SystemTime| *time > settled && *time <= SystemTime::now();
-                index.stamps.push((entry.path().into(), modified(entry.path()).filter(|time| !is_recent(time))));
-            }
-            if let Some(path) =
-                entry.path().strip_prefix(root).ok().and_then(Path::to_str).filter(|path| !path.is_empty())
-            {
-                index.paths.push(path.into());
-                index.is_folder.push(is_folder);
-            }
-        }
-        Ok(index)
+            .threads(thread::available_parallelism().map_or(1, usize::from).min(MAX_WALKERS))
+            .build_parallel()
+            .run(|| Box::new(|entry| entry.map_or(WalkState::Continue, add)));
+        Ok(index.into_inner())
     }
 
     fn is_current(&self) -> bool {
         self.stamps.iter().all(|(path, time)| modified(path) == *time)
     }
 
-    fn best(&self, matcher: &mut Matcher) -> Vec<FileMatch> {
-        let mut matches = matcher.match_list(&self.paths);
+    fn best(&self, query: &Atom, matcher: &mut Matcher) -> Vec<FileMatch> {
+        let mut chars = Vec::new();
+        let scored = self.paths.iter().zip(&self.is_folder).filter_map(|(path, is_folder)| {
+            Some((Reverse(query.score(Utf32Str::new(path, &mut chars), matcher)?), path.len(), path, *is_folder))
+        });
+        let mut matches: Vec<_> = scored.collect();
         if matches.len() > MAX_MATCHES {
-            matches.select_nth_unstable_by_key(MAX_MATCHES, |found| {
-                (u16::MAX - found.score, self.paths[found.index as usize].len())
-            });
+            matches.select_nth_unstable(MAX_MATCHES);
             matches.truncate(MAX_MATCHES);
         }
-        let describe = |found: frizbee::Match| {
-            let path = &self.paths[found.index as usize];
-            let bytes = matcher.match_one_indices(path, 0).map(|found| found.indices).unwrap_or_default();
-            let chars = (0..).zip(path.char_indices()).filter(|(_, (byte, _))| bytes.contains(&(*byte as u32)));
+        let describe = |(Reverse(score), _, path, is_folder): (Reverse<u16>, usize, &String, bool)| {
+            let mut indices = Vec::new();
+            query.indices(Utf32Str::new(path, &mut chars), matcher, &mut indices);
             FileMatch {
                 root: self.root.clone(),
                 path: path.clone(),
                 file_name: path.rsplit('/').next().unwrap_or_default().into(),
-                match_type: if self.is_folder[found.index as usize] { MatchType::Directory } else { MatchType::File },
-                score: found.score.into(),
-                indices: chars.map(|(index, _)| index).collect(),
+                match_type: if is_folder { MatchType::Directory } else { MatchType::File },
+                score: score.into(),
+                indices,
             }
         };
         matches.into_iter().map(describe).collect()

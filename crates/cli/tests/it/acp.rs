@@ -347,3 +347,20 @@ fn a_sessions_mcp_servers_are_used_with_the_users_permission() {
     assert_eq!(servers[1].state().requests[0].headers["x-key"], "KEY");
     assert!(editor.updates("tool_call_update").last().unwrap()["content"].to_string().contains("HELLO"));
 }
+
+#[test]
+fn a_folder_that_the_editor_no_longer_lists_is_no_longer_writable() {
+    let world = world();
+    world.configure("sandbox_mode = 'workspace-write'");
+    let mut session = Value::Null;
+    for (method, folders, file) in [("session/new", json!([world.user]), "one"), ("session/load", json!([]), "two")] {
+        let mut editor = Editor::connect(&world, json!({}));
+        let params =
+            json!({ "sessionId": session, "cwd": world.cwd, "mcpServers": [], "additionalDirectories": folders });
+        session = editor.rpc.call(method, params).get("sessionId").cloned().unwrap_or(session);
+        editor.session = session.clone();
+        world.model.then(shell(&format!("touch ~/{file}")));
+        editor.prompt("go");
+    }
+    assert!(world.user.join("one").exists() && !world.user.join("two").exists());
+}

@@ -413,3 +413,52 @@ fn an_mcp_tool_that_needs_approval_names_the_flag_that_gives_it_which_a_review_i
     assert_eq!(json!([called["server"], called["tool"], called["status"]]), json!(["web", "a.echo", "completed"]));
     assert!(called["result"]["content"][0]["text"].as_str().unwrap().contains("HELLO"));
 }
+
+#[test]
+fn a_thread_goes_on_at_the_address_that_it_was_given_or_not_at_all() {
+    let (world, other) = (world(), Model::start());
+    let address = format!("model_providers.scripted.base_url={}", other.url());
+    world.run(&["exec", "-c", &address, "one"]).ok();
+    world.run(&["exec", "resume", "--last", "two"]).ok();
+
+    let header = "model_providers.scripted.http_headers.x-key=SECRET";
+    world.run(&["exec", "-c", &address, "-c", header, "three"]).ok();
+    assert!(world.run(&["exec", "resume", "--last", "four"]).stderr.contains("give its settings again"));
+    world.run(&["exec", "-c", &address, "-c", header, "resume", "--last", "five"]).ok();
+    assert_eq!((other.requests().len(), world.model.requests().len()), (4, 0));
+}
+
+#[test]
+fn the_answer_file_is_never_emptied_waited_on_or_mixed_with_events() {
+    let world = world();
+    world.write("answer", "KEEP");
+    world.model.then(think("nothing to say"));
+    world.run(&["exec", "-o", "answer", "go"]).ok();
+    assert_eq!(world.read("answer"), "KEEP");
+
+    world.model.then(shell("mkfifo pipe"));
+    assert!(world.run(&["exec", "--full-auto", "-o", "pipe", "go"]).stderr.contains("no longer a regular file"));
+    for path in ["/dev/stdout", "missing/"] {
+        assert_eq!(world.run(&["exec", "--json", "-o", path, "go"]).code, Some(2));
+    }
+}
+
+#[test]
+fn a_file_that_would_let_every_answer_through_is_no_schema() {
+    let world = world();
+    for (text, why) in
+        [(r#"{"name": "x", "schema": {"type": "object"}}"#, "its `schema` member"), (r#"{"n": 7}"#, "no `type`")]
+    {
+        world.write("schema.json", text);
+        let run = world.run(&["exec", "--output-schema", "schema.json", "go"]);
+        assert!(run.code == Some(2) && run.stderr.contains(why), "{run:?}");
+    }
+}
+
+#[test]
+fn an_open_pipe_that_has_sent_only_a_newline_is_silent() {
+    let world = world();
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::io::Write::write_all(&mut writer, b"\n").unwrap();
+    assert_eq!(world.command(&["exec", "go"]).stdin(reader).output().unwrap().stdout, b"done\n");
+}

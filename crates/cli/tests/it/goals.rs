@@ -26,7 +26,7 @@ fn the_agent_is_sent_back_to_its_goal_until_it_says_that_it_is_reached() {
     assert!(world.model.requests().len() == 5 && world.model.requests()[0].text.contains("ALL-GREEN"));
 
     let stored = goal(&mut world.connect(), &thread);
-    assert_eq!((&stored["status"], &stored["tokensUsed"]), (&json!("complete"), &json!(440)));
+    assert_eq!((&stored["status"], &stored["tokensUsed"]), (&json!("complete"), &json!(550)));
     assert_eq!(client.seen("thread/goal/updated").last().unwrap()["goal"], stored);
 }
 
@@ -106,4 +106,14 @@ fn an_interrupt_pauses_the_goal_and_clearing_it_tells_the_model() {
     assert!(
         goal(&mut client, &thread).is_null() && world.model.last_request().text.contains("no longer to be pursued")
     );
+}
+
+#[test]
+fn the_model_cannot_lift_the_budget_by_giving_up_the_goal() {
+    let world = world();
+    world.model.then(call("update_goal", json!({ "status": "blocked" }))).otherwise(|_| shell("true").into());
+    let mut client = world.connect();
+    let thread = client.thread(json!({}));
+    let turn = pursue(&mut client, json!({ "objective": "x", "tokenBudget": 300 }), &thread);
+    assert_eq!((&turn["error"]["codexErrorInfo"], world.model.requests().len()), (&json!("sessionBudgetExceeded"), 3));
 }

@@ -151,11 +151,7 @@ fn a_hook_can_rewrite_a_call_add_context_and_withhold_a_result() {
     assert!(world.exists("sub/new") && !world.exists("sub/old") && !world.exists("../outside"));
     assert_eq!(world.model.last_request().input().last().unwrap()["role"], "developer");
 
-    let world = with_hook(
-        "PreToolUse",
-        "apply_patch",
-        answering(updated("*** Begin Patch\n*** Add File: new\n+x\n*** End Patch")),
-    );
+    let world = with_hook("PreToolUse", "apply_patch", command(r#"sed 's/old/new/; s/tool_input/updatedInput/'"#));
     world.model.then(patch("*** Add File: old\n+x"));
     world
         .model
@@ -293,4 +289,50 @@ fn a_background_hook_holds_nothing_up_and_ends_with_the_server() {
     wait_until("the hook runs", || is_running(&sleep));
     client.kill();
     wait_until("the hook ends", || !is_running(&sleep));
+}
+
+#[test]
+fn hooks_see_late_output_and_where_a_scripted_patch_lands() {
+    let world = with_hook("PostToolUse", "bash | mcp__.*", command("! grep -q SECRET42 || exit 2"));
+    let slow = "until [ -e go ]; do sleep 0.02; done; echo SECRET$((6 * 7))";
+    world.model.then(call("exec_command", json!({ "cmd": slow, "yield_time_ms": 250 })));
+    let (mut client, thread) = world.play(json!({}));
+    world.write("go", "");
+    let session: u32 = client.items("commandExecution")[0]["processId"].as_str().unwrap().parse().unwrap();
+    world.model.then(call("write_stdin", json!({ "session_id": session })));
+    client.turn(&thread, "wait for it");
+    assert!(statuses(&client) == ["completed", "blocked"] && !world.model.last_request().text.contains("SECRET42"));
+
+    let world = with_hook("PreToolUse", "apply_patch", command("! grep -q db/migrations/x.sql || exit 2"));
+    let script = "cd migrations && apply_patch <<E\n*** Begin Patch\n*** Add File: x.sql\n+x\n*** End Patch\nE";
+    world.write("db/migrations/keep", "");
+    world.model.then(call("exec_command", json!({ "cmd": script, "workdir": "db" })));
+    assert_eq!(statuses(&world.play(json!({})).0), ["blocked"]);
+}
+
+#[test]
+fn an_answer_that_cannot_be_followed_is_an_objection() {
+    let rewrite = json!({ "decision": { "behavior": "allow", "updatedInput": { "command": "true" } } });
+    let world = with_hook("PermissionRequest", "", answering(rewrite));
+    world.model.then(escalated("touch ../outside"));
+    world.play(json!({ "approvalPolicy": "on-request" }));
+    assert!(!world.exists("../outside") && world.model.last_output().contains("too late for updatedInput"));
+
+    let world = with_hook("UserPromptSubmit", "", answering(json!({ "decision": "ask" })));
+    let (mut client, thread) = world.play(json!({}));
+    client.call("thread/goal/set", json!({ "threadId": thread, "objective": "x" }));
+    assert_eq!(client.next("turn/completed")["turn"]["status"], "failed");
+    assert!(world.model.requests().is_empty());
+}
+
+#[test]
+fn a_crash_during_a_hook_does_not_lose_the_message() {
+    let sleep = unique_sleep();
+    let world = with_hook("SessionStart", "", command(&sleep));
+    let mut client = world.connect();
+    let thread = client.thread(json!({}));
+    client.begin(&thread, "KEEP-ME");
+    wait_until("the hook runs", || is_running(&sleep));
+    client.kill();
+    assert_eq!(world.connect().history(&thread)[0]["items"][0]["content"][0]["text"], "KEEP-ME");
 }

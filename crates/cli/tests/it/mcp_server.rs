@@ -156,15 +156,17 @@ fn approvals_take_the_answers_of_mcp_and_of_codex_and_either_can_refuse() {
 fn the_agents_questions_and_patches_are_put_to_the_host() {
     let world = world();
     let mut mcp = Mcp::connect(&world, can_ask());
-    let question = json!({ "id": "colour", "header": "Colour", "question": "Which?", "options": [{ "label": "red" }] });
+    let question =
+        json!({ "id": "colour", "header": "\x1b]0;Colour", "question": "Which?", "options": [{ "label": "red" }] });
     world
         .model
-        .then(patch("*** Add File: a\n+CONTENT"))
+        .then(patch("*** Add File: a\n+\x1b[;./1 #mCONTENT"))
         .then(call("request_user_input", json!({ "questions": [question] })));
     mcp.rpc.answer = Some(json!({ "action": "accept", "content": { "colour": "MAUVE" } }));
     mcp.tool("codex", go());
     let asked = mcp.rpc.seen("elicitation/create");
-    assert!(asked[0]["message"].as_str().unwrap().contains("CONTENT") && world.exists("a"));
+    assert!(asked[0]["message"].as_str().unwrap().contains("␛[;./1 #mCONTENT") && world.exists("a"));
+    assert_eq!(asked[1]["requestedSchema"]["properties"]["colour"]["title"], "␛]0;Colour");
     assert!(
         asked[1]["requestedSchema"]["properties"]["colour"]["type"] == "string"
             && world.model.last_output().contains("MAUVE")
@@ -277,4 +279,13 @@ fn the_agents_own_mcp_servers_ask_through_the_host() {
     let asked = each(mcp.rpc.seen("elicitation/create"), "message");
     assert!(asked[0].contains("Call ask of inner") && asked[1] == "The MCP server inner asks: Who?", "{asked:?}");
     assert!(world.model.last_output().contains("ADA"));
+}
+
+#[test]
+fn a_reply_refuses_a_setting_that_it_would_not_apply() {
+    let world = world();
+    let mut mcp = Mcp::connect(&world, can_ask());
+    let thread = mcp.tool("codex", go())["structuredContent"]["threadId"].take();
+    let refused = mcp.tool("codex-reply", json!({ "prompt": "more", "threadId": thread, "sandbox": "read-only" }));
+    assert!(refused["isError"] == true && refused["content"][0]["text"].as_str().unwrap().contains("`sandbox`"));
 }

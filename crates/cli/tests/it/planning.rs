@@ -117,3 +117,18 @@ fn an_unattended_agent_cannot_ask() {
     world.play(json!({ "approvalPolicy": "never" }));
     assert!(world.model.last_output().starts_with("There is no tool `request_user_input`"));
 }
+
+#[test]
+fn an_approval_that_was_open_when_plan_mode_began_lets_nothing_be_written() {
+    let world = world();
+    let mut client = world.connect();
+    let thread = client.thread(json!({ "approvalPolicy": "on-request" }));
+    client.answer = None;
+    world.model.then(escalated("touch made"));
+    let turn = client.begin(&thread, "go");
+    let asked = client.next_where(|message| message["method"] == "item/commandExecution/requestApproval");
+    set_mode(&mut client, &thread, "plan");
+    client.send(&json!({ "id": asked["id"], "result": { "decision": "accept" } }));
+    client.finish(&turn);
+    assert!(!world.exists("made") && world.model.last_output().contains("plan mode"));
+}

@@ -245,3 +245,23 @@ fn an_answer_that_is_not_findings_is_shown_and_never_passes_the_gate() {
     assert_eq!(world.run(&["review", "it", "--fail-on", "P1"]).code, Some(3));
     assert_eq!(world.model.last_request().body["text"]["format"]["type"], "json_schema");
 }
+
+#[test]
+fn the_reviewer_has_no_way_to_the_network_and_sees_what_is_only_staged() {
+    if !has_program("git") {
+        return;
+    }
+    let (world, server) = (world(), McpServer::start([mcp_tool("fetch")]));
+    world.configure(&format!("web_search = 'live'\n[mcp_servers.s]\nrequired = true\nurl = '{}'", server.url()));
+    git(&world, &["init"]);
+    commit(&world, "file", "good");
+    world.write("file", "STAGED\n");
+    git(&world, &["add", "file"]);
+    world.write("file", "good\n");
+    world.model.then(findings(&world, &[]));
+    world.run(&["review", "--uncommitted"]).ok();
+    assert_eq!(
+        ["+STAGED", "web_search", "mcp__s"].map(|text| world.model.last_request().text.contains(text)),
+        [true, false, false]
+    );
+}

@@ -155,3 +155,21 @@ fn a_nested_agents_file_is_loaded_once_when_the_agent_first_edits_below_it() {
     world.connect().turn(&thread, "edit after a restart");
     assert_eq!(sent(), [1, 1, 0, 1, 0]);
 }
+
+#[test]
+fn a_skill_of_any_name_can_be_named_and_outlasts_a_compaction() {
+    let world = world();
+    world.configure("model_auto_compact_token_limit = 5000");
+    for (name, body) in [("next.js", "DOTTED"), ("next", "PLAIN"), ("部署", "HANZI")] {
+        world.write(
+            format!(".agents/skills/{name}/SKILL.md"),
+            skill(name, body).replace("name:", "disable-model-invocation: 'Yes'\nname:"),
+        );
+    }
+    world.model.then(Reply::Events(render(&[say("long")], Some(9000))));
+    let (mut client, thread) = world.play(json!({}));
+    client.turn(&thread, "$next.js, then $部署。");
+    let sent = ["<summary>", "DOTTED", "HANZI", "PLAIN", "<skills>"]
+        .map(|word| world.model.last_request().text.contains(word));
+    assert_eq!(sent, [true, true, true, false, false]);
+}

@@ -155,3 +155,38 @@ fn their_number_and_their_providers_are_bounded() {
     client.call("thread/unsubscribe", json!({ "threadId": thread }));
     wait_until("all are unloaded", || client.call("thread/loaded/list", json!({}))["data"] == json!([]));
 }
+
+#[test]
+fn no_rule_lets_a_read_only_sub_agent_write_and_none_opened_directly_outdoes_its_parent() {
+    let (world, helper) = two_models("");
+    world.write(world.home.join("rules/default.rules"), r#"prefix_rule(pattern=["mkdir"], decision="allow")"#);
+    world.model.then([
+        call("spawn_agent", json!({ "message": "go", "provider": "helper", "read_only": true })),
+        call("wait_agent", json!({})),
+    ]);
+    world.model.then(spawn("go"));
+    helper.then(shell("mkdir one"));
+    let (client, thread) = world.play(json!({ "sandbox": "danger-full-access" }));
+
+    let (child, mut client) = (children(&client).remove(1), world.connect());
+    client.call("thread/resume", json!({ "threadId": thread, "sandbox": "read-only" }));
+    client.call("thread/unsubscribe", json!({ "threadId": thread }));
+    assert_eq!(
+        client.call("thread/resume", json!({ "threadId": child, "sandbox": "workspace-write" }))["sandbox"]["type"],
+        "readOnly"
+    );
+    helper.then(shell("touch two"));
+    client.turn(&child, "go on");
+    assert!(!world.exists("one") && !world.exists("two"));
+}
+
+#[test]
+fn what_the_user_lets_a_sub_agent_do_does_not_stop_its_parent() {
+    let (world, helper) = two_models("");
+    world.model.then(shell("true")).then([spawn("go"), call("wait_agent", json!({}))]);
+    helper.then(escalated("mkdir .codex"));
+    let mut client = world.connect();
+    client.answer = Some(json!({ "decision": "accept" }));
+    let thread = client.thread(json!({ "approvalPolicy": "on-request" }));
+    assert!(client.turn(&thread, "go")["status"] == "completed" && world.exists(".codex"));
+}

@@ -23,7 +23,8 @@ export class Thread {
     this.opened = opened;
     this.#connection = connection;
     this.#router = router;
-    router.threads.set(this.id, handlers);
+    // A thread that is resumed while it is open keeps the callbacks and tools that are not given again.
+    router.threads.set(this.id, { ...router.threads.get(this.id), ...handlers });
   }
 
   /** Runs a turn to its end. A turn that fails throws a `TurnFailedError`. */

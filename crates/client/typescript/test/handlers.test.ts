@@ -121,3 +121,11 @@ test("an approval that is open when a thread is resumed goes to the new callback
   await thread.run("go");
   assert(w.exists("made"));
 });
+
+test("resuming a thread that is open keeps its callbacks", async (t) => {
+  const w = await world(t, escalated("touch made"));
+  const latigo = await w.connect();
+  const thread = await latigo.startThread({ onCommandApproval: () => "accept" });
+  await (await latigo.resumeThread(thread.id)).run("go");
+  assert(w.exists("made"));
+});

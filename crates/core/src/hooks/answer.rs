@@ -57,7 +57,12 @@ struct Output {
 #[serde(untagged, expecting = "the decision is none of allow, ask, block and deny")]
 enum Decision {
     Bare(Ruling),
-    Reasoned { behavior: Ruling, message: Option<String> },
+    #[serde(rename_all = "camelCase")]
+    Reasoned {
+        behavior: Ruling,
+        message: Option<String>,
+        updated_input: Option<Value>,
+    },
 }
 
 impl Answer {
@@ -85,6 +90,9 @@ impl Answer {
             0 => {}
             code => return Err(format!("exit code {code}. {stderr}").trim_end().into()),
         }
+        if event == HookEvent::PermissionRequest && answer.updated_input.is_some() {
+            return Err("it is too late for updatedInput; give that at PreToolUse".into());
+        }
         answer.reason.take_if(|reason| reason.trim().is_empty());
         Ok(answer)
     }
@@ -92,7 +100,10 @@ impl Answer {
     fn take_in(&mut self, output: Output) {
         let decision = output.decision.map(|decision| match decision {
             Decision::Bare(ruling) => (ruling, output.reason.clone()),
-            Decision::Reasoned { behavior, message } => (behavior, message),
+            Decision::Reasoned { behavior, message, updated_input } => {
+                self.updated_input = updated_input.or(self.updated_input.take());
+                (behavior, message)
+            }
         });
         let permission =
             output.permission_decision.map(|ruling| (ruling, output.permission_decision_reason.or(output.reason)));

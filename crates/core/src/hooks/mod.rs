@@ -70,7 +70,7 @@ impl Agent {
             return Ok(verdict);
         }
         // A hook may well run git, so it must not follow a command that has tampered with git's settings.
-        self.guard().check().await?;
+        self.guard().check_meanwhile().await?;
         let (mut input, workspace) = (self.hook_input(event, details), self.workspace());
         for hook in hooks {
             let (recorder, id, line, shell) =

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 
 use latigo_config::repository_root;
 use latigo_protocol::{
-    ApprovalPolicy, ItemId, MessagePhase, ModeKind, ReviewReport, ReviewTarget, ReviewVerdict, SandboxPolicy,
-    SessionSource, SubAgentSource, ThreadItem, Turn, TurnError, UserInput,
+    ApprovalPolicy, ItemId, MessagePhase, ReviewReport, ReviewTarget, ReviewVerdict, SandboxPolicy, SessionSource,
+    SubAgentSource, ThreadItem, Turn, TurnError, UserInput,
     context::{ContextItem, Part, Role},
 };
 use latigo_sandbox::{Sandbox, SandboxError};
@@ -62,10 +62,11 @@ impl Thread {
     pub async fn review(&self, target: ReviewTarget) -> Result<Turn, Error> {
         let (harness, mut reviewer) = (&self.0.harness, self.chosen());
         let keys = reviewer.config(harness.host())?.keys;
+        reviewer.cut_off(&keys);
         reviewer.settings = Settings {
             model: keys.review_model.clone().unwrap_or(reviewer.settings.model),
             // This, and not the sandbox, is what also holds back rules that allow, and tools that write.
-            mode: ModeKind::Plan,
+            is_read_only: true,
             sandbox_policy: SandboxPolicy::READ_ONLY,
             approval_policy: ApprovalPolicy::Never,
             base_instructions: Some(INSTRUCTIONS.into()),

@@ -49,6 +49,14 @@ pub(super) async fn describe(target: &ReviewTarget, git: &Git<'_>) -> Result<Opt
         ReviewTarget::UncommittedChanges => git.ask(&[&UNTRACKED[..], &["-z"]].concat()).await?,
         _ => String::new(),
     };
+    if *target == ReviewTarget::UncommittedChanges && has_hidden_staging(git).await? {
+        writeln!(
+            task,
+            "Some files were changed again after they were staged. What `git diff --cached` shows is part of it too."
+        )
+        .ok();
+        diff += &git.ask(&[&DIFF[..], &["--cached"], &sides].concat()).await?;
+    }
     if diff.is_empty() && untracked.is_empty() {
         return Ok(None);
     }
@@ -67,6 +75,12 @@ pub(super) async fn describe(target: &ReviewTarget, git: &Git<'_>) -> Result<Opt
             .ok();
     }
     Ok(Some(task))
+}
+
+/// Whether a commit would hold something that the working tree does not.
+async fn has_hidden_staging(git: &Git<'_>) -> Result<bool, ReviewError> {
+    let status = git.ask(&["status", "--porcelain", "--untracked-files=no"]).await?;
+    Ok(status.len() > MAX_OUTPUT_BYTES || status.lines().any(|line| line.bytes().take(2).all(|mark| mark != b' ')))
 }
 
 /// Returns whether `diff` is now the whole change, and short enough to show.

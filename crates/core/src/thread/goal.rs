@@ -53,6 +53,10 @@ impl Thread {
         is_active(&self.0.state.lock().goal)
     }
 
+    pub(crate) fn is_out_of_budget(&self) -> bool {
+        self.0.state.lock().goal.as_ref().is_some_and(|goal| goal.status == GoalStatus::BudgetLimited)
+    }
+
     pub(crate) async fn mark_goal(&self, status: GoalStatus) -> Result<(), Error> {
         self.change_goal(GoalChange::Update(GoalUpdate { status: Some(status), ..GoalUpdate::default() }))
             .await
@@ -61,7 +65,7 @@ impl Thread {
 
     /// Counts a response against this thread's goal, and against that of each thread that it works for.
     pub(crate) async fn spend(&self, tokens: u64, seconds: u64) -> Result<(), Error> {
-        for thread in self.lineage().filter(Self::has_active_goal) {
+        for thread in self.lineage().filter(Self::is_counted) {
             let seconds = if thread.id() == self.id() { seconds } else { 0 };
             thread.change_goal(GoalChange::Spend { tokens, seconds }).await?;
         }
@@ -72,7 +76,10 @@ impl Thread {
     pub(crate) fn check_budget(&self) -> Result<(), Error> {
         let spent = |thread: Self| {
             let state = thread.0.state.lock();
-            let goal = state.goal.as_ref().filter(|goal| goal.status == GoalStatus::BudgetLimited)?;
+            let goal = state
+                .goal
+                .as_ref()
+                .filter(|goal| goal.token_budget.is_some_and(|budget| goal.tokens_used >= budget))?;
             state
                 .active
                 .as_ref()?
@@ -80,6 +87,13 @@ impl Thread {
                 .then_some(Error::BudgetSpent { used: goal.tokens_used, budget: goal.token_budget? })
         };
         self.lineage().find_map(spent).map_or(Ok(()), Err)
+    }
+
+    /// A turn that has worked at the goal counts to its end. Otherwise the model could lift the budget by giving up.
+    fn is_counted(&self) -> bool {
+        let state = self.0.state.lock();
+        is_active(&state.goal)
+            || state.goal.is_some() && state.active.as_ref().is_some_and(|active| active.has_served_goal)
     }
 
     async fn change_goal(&self, change: GoalChange) -> Result<Option<Goal>, Error> {

@@ -258,6 +258,7 @@ impl Thread {
     ) -> Result<(), Error> {
         let (ThreadInfo { settings: stored, goal, .. }, ours) = (self.0.store.get(self.id()).await?, self.chosen());
         let new = change(if stored == ours.settings { ours } else { stored.clone().into() })?;
+        let new = self.root_settings().await?.map(|root| root.for_child(&new.settings)).unwrap_or(new);
         if new.settings != stored {
             self.0.store.update(self.id(), Change::Settings(Box::new(new.settings.clone()))).await?;
         }

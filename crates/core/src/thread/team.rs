@@ -9,11 +9,11 @@ use latigo_protocol::{
     self as wire, CollabAgentState, CollabAgentStatus, ServerNotification, SessionSource, SubAgentSource, ThreadId,
     ThreadStartedNotification, ThreadTurnsListParams, TurnStatus,
 };
-use latigo_store::{Origin, Settings};
+use latigo_store::{Origin, Settings, StoreError};
 use tokio_util::sync::CancellationToken;
 
 use super::{Prompt, Thread, state::Parent};
-use crate::{Error, Event, Listener, ThreadOptions};
+use crate::{Error, Event, Listener, ThreadOptions, settings::Chosen};
 
 /// The sub-agents that are open.
 pub(super) type Team = BTreeMap<ThreadId, Member>;
@@ -52,6 +52,15 @@ impl Thread {
         }
     }
 
+    /// The user has let something act outside the sandbox. Every thread that works for them shares the folder.
+    pub(crate) fn excuse_changes(&self) {
+        let mut family = Vec::from_iter(self.lineage().last());
+        while let Some(thread) = family.pop() {
+            thread.0.session.guard.excuse();
+            family.extend(thread.members(|_| true));
+        }
+    }
+
     /// The number of its open sub-agents, theirs, and so on down.
     fn headcount(&self) -> usize {
         self.members(|_| true).iter().map(|child| 1 + child.headcount()).sum()
@@ -69,25 +78,40 @@ impl Thread {
         };
         let child =
             self.0.harness.create(self.chosen().for_child(own), options, None, Origin::Records(Vec::new())).await?;
-        self.adopt(&child, limit).await.map(|()| child)
+        self.open(&child, limit).await.map(|()| child)
     }
 
-    /// A sub-agent of this thread. One that was closed, or is from before a restart, is opened again.
-    pub(crate) async fn child(&self, id: ThreadId, limit: usize) -> Result<Self, Error> {
-        if let Some(child) = self.members(|member| member.thread.id() == id).pop() {
-            return Ok(child);
-        }
+    /// A sub-agent of this thread, open or not.
+    pub(crate) async fn child(&self, id: ThreadId) -> Result<Self, Error> {
         let child = self.0.harness.load_thread(id).await?;
-        if child.0.source.parent().is_none_or(|(parent, _)| parent != self.id()) {
-            return Err(Error::NotASubAgent(id));
+        if child.0.source.parent().is_some_and(|(parent, _)| parent == self.id()) {
+            Ok(child)
+        } else {
+            Err(Error::NotASubAgent(id))
         }
-        self.adopt(&child, limit).await.map(|()| child)
+    }
+
+    /// The settings of the user's own thread, if this is a sub-agent of one. They bound it however it was opened.
+    pub(super) async fn root_settings(&self) -> Result<Option<Chosen>, Error> {
+        let top = self.lineage().last().unwrap_or_else(|| self.clone());
+        let mut found = (top.id() != self.id()).then(|| top.chosen());
+        // A reviewer has no open parent, and rights of its own that are fewer.
+        let mut source = if top.0.is_ephemeral { SessionSource::Unknown } else { top.0.source };
+        for _ in 0..top.0.depth() {
+            let Some((parent, _)) = source.parent() else { break };
+            let info = match self.0.store.get(parent).await {
+                Err(StoreError::NotFound(_)) => break,
+                info => info?,
+            };
+            let loaded = self.0.harness.loaded_thread(parent).map(|thread| thread.chosen());
+            (source, found) = (info.source, loaded.or(Some(info.settings.into())));
+        }
+        Ok(found)
     }
 
     /// Gives a sub-agent a task, or steers the one that it is at. It is boxed because a turn starts a turn here.
     pub(crate) fn direct<'a>(&'a self, child: &'a Self, prompt: Prompt) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async {
-            self.hand_down_to(child).await?;
             child.submit(prompt).await?;
             self.0.team.lock().entry(child.id()).and_modify(|member| member.is_awaited = true);
             Ok(())
@@ -120,7 +144,12 @@ impl Thread {
         };
         let turn = self.0.harness.list_turns(last).await?.data.pop();
         let (status, message) = match &turn {
-            Some(turn) if turn.status == TurnStatus::Completed => (CollabAgentStatus::Completed, turn.answer()),
+            Some(turn) if turn.status == TurnStatus::Completed => match turn.answer() {
+                None => {
+                    (CollabAgentStatus::Errored, Some("It gave no answer. A hook may have kept your message from it."))
+                }
+                answer => (CollabAgentStatus::Completed, answer),
+            },
             _ => match turn.as_ref().and_then(|turn| turn.error.as_ref()) {
                 Some(error) => (CollabAgentStatus::Errored, Some(&*error.message)),
                 None => (CollabAgentStatus::Interrupted, None),
@@ -153,17 +182,17 @@ impl Thread {
     pub(super) fn hand_down_settings(&self) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(async {
             for child in self.members(|_| true) {
-                self.hand_down_to(&child).await?;
+                child.change_settings(Ok).await?;
             }
             Ok(())
         })
     }
 
-    async fn hand_down_to(&self, child: &Self) -> Result<(), Error> {
-        child.change_settings(|own| Ok(self.chosen().for_child(&own.settings))).await
-    }
-
-    async fn adopt(&self, child: &Self, limit: usize) -> Result<(), Error> {
+    /// Makes a sub-agent one of the team, unless it is.
+    pub(crate) async fn open(&self, child: &Self, limit: usize) -> Result<(), Error> {
+        if self.0.team.lock().contains_key(&child.id()) {
+            return Ok(());
+        }
         self.expect_seat(limit)?;
         let thread = Box::new(self.0.harness.read_thread(child.id(), false).await?);
         self.0

@@ -91,15 +91,14 @@ async fn spawn(agent: &Agent, arguments: Arguments) -> Result<States, Error> {
     }
     own.model = given(arguments.model).unwrap_or(own.model);
     own.effort = given(arguments.reasoning_effort).or(own.effort);
-    if arguments.read_only == Some(true) {
-        own.sandbox_policy = own.sandbox_policy.read_only();
-    }
+    own.is_read_only = arguments.read_only == Some(true);
     let child = thread.spawn_child(&own, keys.agents.max_threads).await?;
     thread.direct(&child, message.into()).await.map(|()| only(&child, CollabAgentStatus::Running))
 }
 
 async fn send(agent: &Agent, arguments: Arguments) -> Result<States, Error> {
     let (message, child) = (message(&arguments)?, target(agent, &arguments).await?);
+    agent.recorder.thread.open(&child, agent.setup.config.keys.agents.max_threads).await?;
     if arguments.interrupt == Some(true) {
         child.interrupt(None).ok();
     }
@@ -116,7 +115,7 @@ async fn wait(agent: &Agent, named: &[ThreadId], timeout_ms: Option<f64>) -> Res
     }
     let awaited = children.clone();
     for id in named.iter().filter(|id| awaited.iter().all(|child| child.id() != **id)) {
-        children.push(thread.child(*id, agent.setup.config.keys.agents.max_threads).await?);
+        children.push(thread.child(*id).await?);
     }
     let time = Wait::time(timeout_ms, DEFAULT_WAIT, Duration::from_secs(1)..=LONGEST_WAIT);
     recorder.unless_spoken_to(tokio::time::timeout(time, Thread::any_idle(&awaited))).await.ok();
@@ -139,7 +138,7 @@ fn message(arguments: &Arguments) -> Result<String, Error> {
 
 async fn target(agent: &Agent, arguments: &Arguments) -> Result<Thread, Error> {
     let id = arguments.target.ok_or(Error::Invalid("name a target"))?;
-    agent.recorder.thread.child(id, agent.setup.config.keys.agents.max_threads).await
+    agent.recorder.thread.child(id).await
 }
 
 fn only(child: &Thread, status: CollabAgentStatus) -> States {

@@ -179,7 +179,7 @@ impl<'a> Attempt<'a> {
                 (Ground::Rule, justification)
             }
             Some(Ruling { decision: RuleDecision::Allow, .. }) if self.is_understood => {
-                return Ok(self.agent.is_planning());
+                return Ok(self.agent.forbids_writes());
             }
             _ if escalates || is_distrusted => (Ground::Sandbox, justification),
             _ => return Ok(is_confined),
@@ -231,7 +231,7 @@ impl<'a> Attempt<'a> {
         let confinement = self.workspace.confinement.clone().filter(|_| is_confined);
         match &confinement {
             Some(confinement) => self.agent.guard().arm(confinement).await?,
-            None => self.agent.guard().excuse(),
+            None => self.agent.recorder.thread.excuse_changes(),
         }
         let stdio =
             if self.arguments.tty == Some(true) { Stdio::Terminal(TerminalSize::default()) } else { Stdio::Merged };

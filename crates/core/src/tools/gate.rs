@@ -71,8 +71,8 @@ pub(super) struct Petition<'a> {
 pub(super) enum Refusal {
     #[error("this needs approval, and the approval policy does not allow asking for it")]
     CannotAsk,
-    #[error("nothing can be changed in plan mode")]
-    Planning,
+    #[error("nothing can be changed in plan mode, or by an agent that may only read")]
+    OnlyReads,
     #[error("a hook refused it: {0}")]
     Hook(String),
     #[error("the user declined")]
@@ -90,10 +90,14 @@ impl Agent {
         self.setup.settings().mode == ModeKind::Plan
     }
 
-    /// Whether the user may be asked at all. In plan mode not even they can allow what might write.
+    pub(super) fn forbids_writes(&self) -> bool {
+        self.setup.settings().forbids_writes()
+    }
+
+    /// Whether the user may be asked at all. Where writes are forbidden, not even they can allow what might write.
     pub(super) fn may_petition(&self, ground: Ground, only_reads: bool) -> Result<(), Refusal> {
-        if self.is_planning() && !only_reads {
-            return Err(Refusal::Planning);
+        if self.forbids_writes() && !only_reads {
+            return Err(Refusal::OnlyReads);
         }
         if self.may_ask(ground) { Ok(()) } else { Err(Refusal::CannotAsk) }
     }
@@ -118,7 +122,8 @@ impl Agent {
     ) -> Result<(), Refusal> {
         let Petition { ground, call, item, reason, subjects, leaves_sandbox } = petition;
         let approved = &self.recorder.thread.0.session.approved;
-        self.may_petition(ground, !leaves_sandbox)?;
+        // Whether a tool may write is settled by its own handler.
+        self.may_petition(ground, !leaves_sandbox || matches!(subjects[..], [Approved::Tool(_)]))?;
         if ground != Ground::Rule && subjects.iter().all(|subject| approved.lock().contains(subject)) {
             return Ok(());
         }
@@ -205,6 +210,10 @@ impl Agent {
             Some(decision) => result_of(&request, decision),
             None => self.recorder.ask(request).await.ok_or(Refusal::Stopped)?,
         };
+        // The call was made ready under the settings from before the wait.
+        if self.recorder.thread.0.state.lock().chosen.settings.forbids_writes() && !self.forbids_writes() {
+            return Err(Refusal::OnlyReads);
+        }
         Ok(serde_json::from_value(answer).unwrap_or_default())
     }
 

@@ -35,7 +35,7 @@ impl Guard {
     }
 
     /// The user has let something act outside the sandbox, so the next check starts afresh instead.
-    pub(super) fn excuse(&self) {
+    pub(crate) fn excuse(&self) {
         self.is_excused.store(true, Relaxed);
     }
 
@@ -44,7 +44,12 @@ impl Guard {
         self.check().await
     }
 
-    pub(crate) async fn check(&self) -> Result<(), Error> {
+    /// As [`Self::check`], while calls may still be running: an excuse is left for the check that follows them.
+    pub(crate) async fn check_meanwhile(&self) -> Result<(), Error> {
+        if self.is_excused.load(Relaxed) { Ok(()) } else { self.check().await }
+    }
+
+    pub(super) async fn check(&self) -> Result<(), Error> {
         let (is_excused, mut slot) = (self.is_excused.swap(false, Relaxed), self.armed.lock().await);
         let Some(armed) = &*slot else { return Ok(()) };
         let (tripwire, confinement) = (Arc::clone(&armed.tripwire), Arc::clone(&armed.confinement));

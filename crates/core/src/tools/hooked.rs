@@ -1,5 +1,7 @@
 //! The hooks around a tool call, whichever tool it is.
 
+use std::path::Path;
+
 use latigo_protocol::{
     HookEvent, ItemId,
     context::{Part, ToolCall, plain_text},
@@ -15,6 +17,7 @@ use crate::{
 };
 
 const EVENTS: [HookEvent; 3] = [HookEvent::PreToolUse, HookEvent::PermissionRequest, HookEvent::PostToolUse];
+const PATCH_KEY: &str = "input";
 const PATCH_NAMES: [&str; 3] = ["apply_patch", "Edit", "Write"];
 
 /// A call as hooks are shown it. Commands and patches have the names and the shape that hooks are written for.
@@ -25,8 +28,6 @@ pub(crate) struct Hooked {
     input: Map<String, Value>,
     /// The tool's own name for what hooks know as `command`.
     command_key: Option<&'static str>,
-    /// A patch that came as a script: what stands before it and after it there.
-    wrapping: Option<(String, String)>,
     /// Why a hook wants the user asked, if one does.
     demand: Option<String>,
 }
@@ -35,26 +36,26 @@ impl Hooked {
     fn new(handler: &Handler, call: &ToolCall) -> Result<Self, ToolError> {
         let (aliases, mut input, command_key): (&[&str], Map<_, _>, _) = match handler {
             Handler::Patch => {
-                (&PATCH_NAMES, Map::from_iter([("input".into(), patch::text_of(call)?.into())]), Some("input"))
+                (&PATCH_NAMES, Map::from_iter([(PATCH_KEY.into(), patch::text_of(call)?.into())]), Some(PATCH_KEY))
             }
             Handler::Command => (&["Bash"], arguments(call)?, Some("cmd")),
             Handler::Typing => (&["Bash"], arguments(call)?, Some("chars")),
             _ => (&[], arguments(call)?, None),
         };
-        let (mut aliases, mut wrapping) = (aliases.to_vec(), None);
+        let (mut aliases, mut command_key) = (aliases.to_vec(), command_key);
         if let Some(key) = command_key {
             // Only `exec_command` takes `command` as another name, and it refuses to be given both.
             let given = input.remove(key).or(input.remove("command").filter(|_| key == "cmd"));
             let mut command = given.and_then(|text| text.as_str().map(String::from)).unwrap_or_default();
-            if let Some(Invocation { patch, .. }) = Invocation::of(&command).filter(|_| key == "cmd") {
-                wrapping = command.split_once(&patch).map(|(before, after)| (before.into(), after.into()));
-                (aliases, command) = ([&PATCH_NAMES[..], &aliases].concat(), patch);
+            if let Some(invocation) = Invocation::of(&command).filter(|_| key == "cmd") {
+                command =
+                    invocation.patch_from(Path::new(input.get("workdir").and_then(Value::as_str).unwrap_or_default()));
+                (aliases, input, command_key) = ([&PATCH_NAMES[..], &aliases].concat(), Map::new(), Some(PATCH_KEY));
             }
-            aliases.retain(|_| !command.is_empty());
             input.insert("command".into(), command.into());
         }
         let names = aliases.into_iter().map(Into::into).chain([call.name.clone()]).collect();
-        Ok(Self { names, input, command_key, wrapping, demand: None })
+        Ok(Self { names, input, command_key, demand: None })
     }
 
     /// Takes on the input that a hook gave, and returns it as the tool's arguments.
@@ -69,8 +70,7 @@ impl Hooked {
         let mut arguments = self.input.clone();
         let command =
             arguments.remove("command").and_then(|text| text.as_str().map(String::from)).ok_or_else(unusable)?;
-        let (before, after) = self.wrapping.clone().unwrap_or_default();
-        arguments.insert(key.into(), format!("{before}{command}{after}").into());
+        arguments.insert(key.into(), command.into());
         Ok(json!(arguments).to_string())
     }
 
@@ -83,12 +83,18 @@ impl Hooked {
     ) -> Result<Verdict, Stop> {
         let mut details = json!({ "tool_name": self.names[0], "tool_input": self.input, "tool_use_id": id });
         more.into_iter().for_each(|(name, value)| details[name] = value);
-        agent.run_hooks(event, &self.names.iter().map(String::as_str).collect::<Vec<_>>(), details).await
+        let mut names: Vec<_> = self.names.iter().map(String::as_str).collect();
+        // Waiting for a command runs nothing, but it does bring output.
+        if event == HookEvent::PreToolUse && self.command_key.is_some() && self.input["command"] == "" {
+            names.drain(..names.len() - 1);
+            details["tool_name"] = names[0].into();
+        }
+        agent.run_hooks(event, &names, details).await
     }
 }
 
 /// Runs a call between its hooks.
-pub(super) async fn run(agent: &Agent, handler: &Handler, call: &ToolCall) -> ToolResult {
+pub(super) async fn run(agent: &Agent, mut handler: &Handler, call: &ToolCall) -> ToolResult {
     if !EVENTS.into_iter().any(|event| agent.has_hooks(event)) {
         return dispatch(agent, handler, call).await;
     }
@@ -99,6 +105,8 @@ pub(super) async fn run(agent: &Agent, handler: &Handler, call: &ToolCall) -> To
     }
     if let Some(updated) = before.updated_input {
         call.input = hooked.update(updated)?;
+        // A patch that came as a script goes on as the patch that the hook was shown.
+        handler = if hooked.command_key == Some(PATCH_KEY) { &Handler::Patch } else { handler };
     }
     hooked.demand = (before.ruling == Some(Ruling::Ask)).then_some(before.reason);
     agent.hooked.lock().insert(call.id.clone(), hooked.clone());

@@ -242,7 +242,7 @@ async fn admit(
         (McpApproval::Auto, _) => only_reads || is_contained,
     };
     match agent.may_petition(Ground::Mcp, only_reads) {
-        Err(refusal @ Refusal::Planning) => return Err(refusal.into()),
+        Err(refusal @ Refusal::OnlyReads) => return Err(refusal.into()),
         // If a hook wanted the user asked about this call, they have just allowed it.
         _ if is_free || agent.hook_demand(&call.id).is_some() => return Ok(()),
         Err(refusal) => {

@@ -192,7 +192,7 @@ impl Agent {
             long_outputs.file_system.read.push(thread.session.spill.path().into());
             let mut grants =
                 [self.grants.lock().clone(), thread.session.grants.lock().clone(), vec![long_outputs]].concat();
-            if self.is_planning() {
+            if self.forbids_writes() {
                 grants.iter_mut().for_each(|grant| grant.file_system.write.clear());
             }
             Arc::new(Workspace::new(&thread.harness, self.setup.settings(), &self.setup.config.keys, &grants))

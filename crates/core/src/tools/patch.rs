@@ -59,11 +59,11 @@ pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathB
             let message = format!("The patch was not applied: {refusal}. {}", reason.unwrap_or_default());
             return Ok(Outcome::text(message.trim_end()).completing(item(ItemStatus::Declined)));
         }
-        agent.guard().excuse();
+        agent.recorder.thread.excuse_changes();
     }
 
     if agent.workspace().confinement.is_none() {
-        agent.guard().excuse();
+        agent.recorder.thread.excuse_changes();
     }
     let (committing, turn_diff, root) = (Arc::clone(&plan), Arc::clone(&agent.diff), agent.workspace().cwd.clone());
     Ok(match blocking(move || committing.commit().map(|()| turn_diff.lock().add(&committing, &root))).await {

@@ -76,7 +76,7 @@ pub(super) async fn embedded(agent: &Agent, call: &ToolCall, tool: &dyn Tool) ->
     let work = async |arguments| {
         let admitted = match tool.only_reads() {
             true => Ok(()),
-            false if agent.is_planning() => Err(Refusal::Planning),
+            false if agent.forbids_writes() => Err(Refusal::OnlyReads),
             false if agent.policy() == ApprovalPolicy::Untrusted => agent.ask_about(call, Ground::Sandbox, None).await,
             false => Ok(()),
         };

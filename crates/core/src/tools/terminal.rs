@@ -64,6 +64,10 @@ impl Wait<'_> {
         if was_interrupted {
             command.kill().await;
         }
+        if command.confinement.is_none() {
+            // Another thread of the team may have used up the excuse that it got at the start.
+            recorder.thread.excuse_changes();
+        }
         let reading = command.terminal.read(max_tokens.map_or(DEFAULT_OUTPUT_TOKENS, |tokens| tokens as usize));
         let mut text = result_text(&reading, session, began.elapsed());
         let looks_denied = !was_interrupted
@@ -132,7 +136,7 @@ impl Agent {
     fn denial_advice(&self) -> String {
         let cure = match self.may_petition(Ground::Sandbox, false) {
             Ok(()) => "If the task needs it, run it again with sandbox_permissions set to require_escalated.",
-            Err(Refusal::Planning) => "Nothing can be changed in plan mode.",
+            Err(Refusal::OnlyReads) => "You may only read for now.",
             Err(_) => "Approval cannot be asked for, so find another way or tell the user what is needed.",
         };
         format!("\nThe {} sandbox probably caused this failure. {cure}", self.workspace().policy)
@@ -170,7 +174,7 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
         recorder.start_durably(ThreadItem::CommandExecution(item.clone())).await?;
     }
     if is_running && command.confinement.is_none() {
-        agent.guard().excuse();
+        agent.recorder.thread.excuse_changes();
     }
     let (shortest, longest) = if chars.is_empty() { (5_000, 300_000) } else { (250, 30_000) };
     let time =

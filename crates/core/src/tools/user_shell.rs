@@ -40,7 +40,7 @@ async fn try_run(recorder: &Recorder, script: String, timeout: Duration) -> Resu
             if command.terminal.exit_code().is_none() {
                 command.kill().await;
             }
-            recorder.thread.0.session.guard.excuse();
+            recorder.thread.excuse_changes();
             let reading = command.terminal.read(DEFAULT_OUTPUT_TOKENS);
             let report = format!(
                 "<user_shell_command>\nThe user ran: {script}\nExit code: {}\nOutput:\n{}\n</user_shell_command>",

@@ -3,20 +3,24 @@
 use std::{fmt::Write, path::PathBuf};
 
 use latigo_protocol::{
-    ApprovalPolicy, GoalStatus, ModeKind, SandboxPolicy,
+    ApprovalPolicy, GoalStatus, HookEvent, SandboxPolicy,
     context::{ContextItem, Topic, plain_text},
 };
 use latigo_store::{Record, Settings, StoreError};
 
 use super::Agent;
-use crate::instructions::{self, Instructions};
+use crate::{
+    Error,
+    error::Stop,
+    instructions::{self, Instructions},
+};
 
 const PLAN_MODE: &str = include_str!("../prompts/plan.md");
 const GOAL: &str = include_str!("../prompts/goal.md");
 
 impl Agent {
     /// The parts of the briefing that the model has not been told as they are now.
-    pub(super) async fn news(&self) -> Result<Vec<Record>, StoreError> {
+    pub(super) async fn news(&self) -> Result<Vec<Record>, Stop> {
         let (thread, settings, config) = (&self.recorder.thread.0, self.setup.settings(), &self.setup.config);
         let Instructions { files, mut warnings } = Instructions::standing(&thread.harness, &settings.cwd, &config.keys);
         let goal = self.setup.goal.as_ref().filter(|(_, status)| *status == GoalStatus::Active);
@@ -46,9 +50,18 @@ impl Agent {
             let told = context.latest(topic).map(|(_, message)| plain_text(message.parts()));
             let text =
                 text.or(told.as_ref().map(|_| withdrawal(topic).into())).filter(|text| Some(text) != told.as_ref())?;
-            Some(Record::Context(ContextItem::about(topic, text)))
+            Some(ContextItem::about(topic, text))
         };
-        Ok(briefing.into_iter().filter_map(news).collect())
+        let news: Vec<_> = briefing.into_iter().filter_map(news).collect();
+        drop(context);
+        if let Some((objective, _)) = goal.filter(|_| news.iter().any(|item| item.topic() == Some(Topic::Goal))) {
+            // An objective is the user's own words, as a message is.
+            if let Some(why) = self.objection_to(objective).await?.0 {
+                self.recorder.thread.mark_goal(GoalStatus::Blocked).await?;
+                return Err(Error::StoppedByHook(HookEvent::UserPromptSubmit, why).into());
+            }
+        }
+        Ok(news.into_iter().map(Record::Context).collect())
     }
 
     /// The AGENTS.md files above `edited` that the model has not been given as they are now.
@@ -85,7 +98,7 @@ fn environment(settings: &Settings) -> String {
     };
     let network = if settings.sandbox_policy.has_network() { "on" } else { "off" };
     let approvals = match settings.approval_policy {
-        _ if settings.mode == ModeKind::Plan => "commands cannot be run outside the sandbox",
+        _ if settings.forbids_writes() => "commands cannot be run outside the sandbox",
         ApprovalPolicy::Never => {
             "nobody can be asked. Work within these limits, and report what they kept you from doing"
         }

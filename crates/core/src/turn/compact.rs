@@ -99,6 +99,13 @@ impl Agent {
             .filter(|(_, item)| matches!(item, ContextItem::Message(Message { role: Role::User, topic: None, .. })));
         let start = self.request_start.or(asked.clone().next_back().map(|(seq, _)| seq)).unwrap_or_default();
         kept.extend(asked.map(|(seq, _)| seq).filter(|seq| *seq >= start));
+        // What came in with a message, such as the skills that it names, is the run of notices after it.
+        let mut is_attached = false;
+        for (seq, item) in context.items().filter(|(seq, _)| *seq >= start) {
+            let is_notice = item.topic() == Some(Topic::Notice);
+            kept.extend((is_attached && is_notice).then_some(seq));
+            is_attached = if is_notice { is_attached } else { item.topic().is_none() && kept.contains(&seq) };
+        }
         let plan = context.items().rev().find_map(|(_, item)| match item {
             ContextItem::Call(call) if call.name == PLAN_TOOL => Some(&call.id),
             _ => None,

@@ -59,7 +59,9 @@ impl Agent {
 
     async fn press_goal(&mut self) -> Result<(), Stop> {
         let thread = &self.recorder.thread;
-        thread.check_budget()?;
+        if thread.is_out_of_budget() {
+            thread.check_budget()?;
+        }
         if !thread.pursues_goal() {
             return Ok(());
         }

@@ -137,6 +137,14 @@ impl ThreadStore for SqliteStore {
         self.0.folder.as_deref()
     }
 
+    async fn warm_up(&self) {
+        if self.0.folder.as_ref().is_some_and(|folder| folder.join(open::FILE).exists()) {
+            let (writer, reader) = (self.writer().write(Durability::Committed, |_| Ok(())), self.reading(|_| Ok(())));
+            // Whatever is wrong will be found again, and reported, by the first real use.
+            let _ = tokio::join!(writer, reader);
+        }
+    }
+
     async fn create(&self, info: ThreadInfo, origin: Origin) -> Result<(), StoreError> {
         let create = move |db: &Connection| {
             if ThreadRow::find(db, info.id).is_ok() {

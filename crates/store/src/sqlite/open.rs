@@ -11,6 +11,8 @@ use rusqlite::{Connection, config::DbConfig, functions::FunctionFlags};
 
 use crate::{FORMAT_VERSION, StoreError};
 
+pub(super) const FILE: &str = "threads.db";
+
 /// Step `n` takes a store from format `n` to format `n + 1`. A released step never changes.
 const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("schema_1.sql")];
 
@@ -31,7 +33,7 @@ pub(super) fn open(folder: Option<&Path>) -> Result<Connection, StoreError> {
 
 fn open_file(folder: &Path) -> Result<Connection, StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let path = folder.join("threads.db");
+    let path = folder.join(FILE);
     // SQLite does not wait its turn when the journal mode changes, so those who open the store take turns here.
     let opening = File::options().create(true).append(true).open(folder.join("open.lock"))?;
     opening.lock()?;

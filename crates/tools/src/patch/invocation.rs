@@ -1,8 +1,8 @@
 //! Recognising a shell script that does nothing but apply a patch, so that it can be shown as a file change.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::parse::BEGIN;
+use super::parse::{ADD, BEGIN, DELETE, MOVE, UPDATE};
 
 /// The names that models call the patch program by.
 pub const PROGRAM_NAMES: [&str; 2] = ["apply_patch", "applypatch"];
@@ -42,6 +42,21 @@ impl Invocation {
             _ => return None,
         };
         PROGRAM_NAMES.contains(&program.as_str()).then(|| Self { folder: folder.into(), patch })
+    }
+
+    /// The patch with its paths as they are from outside, when the script is run in `workdir`.
+    pub fn patch_from(&self, workdir: &Path) -> String {
+        let base = workdir.join(&self.folder);
+        let rebased = |line: &str| {
+            let named = |marker| Some((marker, line.trim().strip_prefix(marker)?.trim()));
+            match [ADD, DELETE, UPDATE, MOVE].into_iter().find_map(named).filter(|_| base != Path::new("")) {
+                Some((marker, path)) => {
+                    format!("{}{marker} {}", &line[..line.len() - line.trim_start().len()], base.join(path).display())
+                }
+                None => line.into(),
+            }
+        };
+        self.patch.split('\n').map(rebased).collect::<Vec<_>>().join("\n")
     }
 
     /// Whether `script` is a patch with no command at all.

@@ -6,10 +6,10 @@ use super::PatchError;
 
 pub(super) const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";
-const ADD: &str = "*** Add File:";
-const DELETE: &str = "*** Delete File:";
-const UPDATE: &str = "*** Update File:";
-const MOVE: &str = "*** Move to:";
+pub(super) const ADD: &str = "*** Add File:";
+pub(super) const DELETE: &str = "*** Delete File:";
+pub(super) const UPDATE: &str = "*** Update File:";
+pub(super) const MOVE: &str = "*** Move to:";
 const END_OF_FILE: &str = "*** End of File";
 
 pub(super) enum Operation<'a> {

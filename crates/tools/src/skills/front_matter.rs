@@ -40,7 +40,7 @@ pub(super) fn parse(text: &str) -> Result<FrontMatter, Fault> {
         name: name.filter(|name| !name.is_empty()),
         description,
         short_description: find("metadata").and_then(|entry| as_text(entry.yaml()?.get("short-description")?.clone())),
-        is_explicit_only: find("disable-model-invocation").and_then(Entry::yaml) == Some(Value::Bool(true)),
+        is_explicit_only: find("disable-model-invocation").is_some_and(Entry::is_yes),
     })
 }
 
@@ -75,6 +75,11 @@ fn entries(text: &str) -> Result<Vec<Entry>, Fault> {
 impl Entry {
     fn yaml(&self) -> Option<Value> {
         yaml_serde::from_str::<Value>(&format!("key: {}", self.value)).ok()?.get("key").cloned()
+    }
+
+    fn is_yes(&self) -> bool {
+        let word = self.value.split('#').next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+        ["true", "yes", "on"].iter().any(|yes| word.eq_ignore_ascii_case(yes))
     }
 
     /// The value on one line.
