@@ -9,8 +9,8 @@ use crate::{Outcome, workspace_root};
 /// A crate may depend only on the rows above its own. Tests may also use `testkit`.
 const LAYERS: [&[&str]; 8] = [
     &["protocol", "net"],
-    &["account", "client", "config", "store", "sandbox", "model"],
-    &["tools", "mcp-client"],
+    &["account", "client", "config", "store", "sandbox", "model", "words"],
+    &["tools", "mcp-client", "tui"],
     &["core"],
     &["launch"],
     &["app-server", "exec", "mcp-server", "acp"],

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{SessionMode, SessionModeId, SessionModeState};
 use latigo_core::{Error, Harness, Thread, ThreadOptions};
-use latigo_launch::switch_to;
 use latigo_protocol::{ModeKind, SandboxPolicy};
 
 const PLAN: &str = "plan";
@@ -34,9 +33,9 @@ pub(crate) async fn set(
     extra_roots: &[PathBuf],
 ) -> Result<(), Error> {
     if *mode.0 == *PLAN {
-        return thread.update_settings(switch_to(ModeKind::Plan)).await;
+        return thread.update_settings(ModeKind::Plan.into()).await;
     }
     let mut options = ThreadOptions { extra_roots: extra_roots.into(), ..ThreadOptions::default() };
     options.choices.sandbox = Some(mode.0.parse().map_err(|_| Error::Invalid("there is no such mode"))?);
-    harness.resume_thread(thread.id(), options).await?.update_settings(switch_to(ModeKind::Default)).await
+    harness.resume_thread(thread.id(), options).await?.update_settings(ModeKind::Default.into()).await
 }

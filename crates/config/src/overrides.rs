@@ -33,6 +33,11 @@ impl Overrides {
         self.0
     }
 
+    /// The `KEY=VALUE` texts that make these overrides in another process.
+    pub fn assignments(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(|(key, value)| Some(format!("\"{key}\"={}", toml::Value::try_from(value).ok()?)))
+    }
+
     /// The keys that these overrides set.
     pub fn keys(&self) -> Result<Keys, ConfigError> {
         Ok(read_keys(&self.0)?.0)

@@ -88,7 +88,8 @@ impl ProjectFolder {
         host.state_dir().join("trusted").join(name.as_str())
     }
 
-    fn digest(&self) -> String {
+    /// Changes whenever a file does.
+    pub fn digest(&self) -> String {
         let mut hasher = blake3::Hasher::new();
         for file in self.files() {
             hasher.update(blake3::hash(file.path.as_os_str().as_encoded_bytes()).as_bytes());

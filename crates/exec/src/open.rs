@@ -47,7 +47,7 @@ pub(crate) async fn thread(harness: &Harness, job: &Job) -> Result<Thread, ExecE
         }
     };
     if leaves_plan_mode {
-        thread.update_settings(latigo_launch::switch_to(ModeKind::Default)).await?;
+        thread.update_settings(ModeKind::Default.into()).await?;
     }
     Ok(thread)
 }

@@ -7,7 +7,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use latigo_core::{Host, ThreadOptions, config::Overrides};
-use latigo_protocol::{CollaborationMode, ModeKind, ModeSettings, SandboxMode, SettingsOverrides};
+use latigo_protocol::SandboxMode;
 
 #[derive(Debug, Default, Args)]
 pub struct ConfigFlags {
@@ -71,10 +71,4 @@ impl SandboxFlags {
         let folders = self.add_dir.iter().map(|folder| host.expand(folder, &host.cwd));
         options.extra_roots.extend(folders);
     }
-}
-
-/// The change that takes a thread into plan mode or out of it, and leaves all else alone.
-pub fn switch_to(mode: ModeKind) -> SettingsOverrides {
-    let settings = ModeSettings { model: String::new(), reasoning_effort: None, developer_instructions: None };
-    SettingsOverrides { collaboration_mode: Some(CollaborationMode { mode, settings }), ..SettingsOverrides::default() }
 }

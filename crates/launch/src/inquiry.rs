@@ -4,12 +4,11 @@ use std::{collections::HashMap, path::Path};
 
 use latigo_core::Question;
 use latigo_protocol::{
-    Decision, ElicitationAction, ElicitationMode, ItemId, McpElicitationParams, McpElicitationResponse, Permissions,
+    Decision, ElicitationAction, ElicitationMode, ItemId, McpElicitationParams, McpElicitationResponse,
     ServerNotification, ServerRequest, ThreadId, ThreadItem, UserAnswer, UserInputResponse, UserQuestion,
 };
+use latigo_words::{Activity, in_full, permissions_title, script_of};
 use serde_json::{Map, Value, json};
-
-use crate::{Activity, in_full, script_of};
 
 pub enum Inquiry {
     /// Answer it with [`Question::decide`].
@@ -121,14 +120,4 @@ fn questionnaire(questions: &[UserQuestion]) -> Inquiry {
     let message = questions.iter().map(|asked| asked.question.as_str()).collect::<Vec<_>>().join("\n");
     let requested_schema = json!({ "type": "object", "properties": properties });
     Inquiry::Form { message, mode: ElicitationMode::Form { requested_schema } }
-}
-
-fn permissions_title(permissions: &Permissions) -> String {
-    let files = &permissions.file_system;
-    let paths = [("read", &files.read), ("write", &files.write)]
-        .into_iter()
-        .flat_map(|(verb, paths)| paths.iter().map(move |path| format!("{verb} {}", path.display())));
-    let rights: Vec<String> =
-        permissions.network.enabled.then(|| "use the network".into()).into_iter().chain(paths).collect();
-    format!("Let commands {}", rights.join(", "))
 }

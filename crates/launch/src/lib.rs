@@ -1,27 +1,24 @@
 //! What the core leaves to a program and all of Latigo's binaries share: the runtime, the environment, logging,
 //! signals, common flags, JSON-RPC on stdio, and a turn's events in words.
 
-mod activity;
 mod flags;
 pub mod framing;
 mod inquiry;
 mod patch_program;
 pub mod stdio;
-mod text;
 
 use std::{env, fmt::Display, io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use latigo_core::{Host, protocol::PROTOCOL_LEVEL};
+pub use latigo_words::{Activity, change_title, in_full, printable, retry_in, script_of, warning_in};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 pub use self::{
-    activity::{Activity, change_title, retry_in, script_of, warning_in},
-    flags::{ConfigFlags, SandboxFlags, switch_to},
+    flags::{ConfigFlags, SandboxFlags},
     inquiry::{Approval, Inquiry, OpenWork, fill_in},
-    text::{in_full, printable},
 };
 
 /// Each running command holds a few descriptors, and many systems start a process with room for only 1,024.

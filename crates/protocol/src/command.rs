@@ -7,6 +7,7 @@ use macro_rules_attribute::apply;
 use crate::{Base64, ItemId, SandboxPolicy, ThreadId, scalar::or_default};
 
 #[apply(wire!)]
+#[derive(Default)]
 pub struct CommandExecParams {
     pub command: Vec<String>,
     pub cwd: Option<PathBuf>,

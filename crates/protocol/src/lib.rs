@@ -40,6 +40,7 @@ mod review;
 mod scalar;
 mod skill;
 mod thread;
+mod trust;
 mod turn;
 
 pub use account::*;
@@ -67,6 +68,7 @@ pub use review::*;
 pub use scalar::*;
 pub use skill::*;
 pub use thread::*;
+pub use trust::*;
 pub use turn::*;
 
 /// The Codex release whose protocol this crate follows.

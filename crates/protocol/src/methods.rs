@@ -66,6 +66,8 @@ client_requests! {$
     ConfigRequirementsRead = "configRequirements/read" (ConfigRequirementsReadParams) -> ConfigRequirementsReadResponse;
     PermissionProfileList = "permissionProfile/list" (PermissionProfileListParams) -> Page<PermissionProfileSummary>;
     ExperimentalFeatureList = "experimentalFeature/list" (ExperimentalFeatureListParams) -> Page<ExperimentalFeature>;
+    TrustList = "latigo/trust/list" (TrustListParams) -> TrustListResponse;
+    TrustGrant = "latigo/trust/grant" (TrustGrantParams) -> Empty;
 
     CommandExec = "command/exec" (CommandExecParams) -> CommandExecResponse;
     CommandExecWrite = "command/exec/write" (CommandExecWriteParams) -> Empty;

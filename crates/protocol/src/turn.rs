@@ -152,6 +152,14 @@ pub struct SettingsOverrides {
     pub environments: Option<Vec<EnvironmentChoice>>,
 }
 
+/// The change that takes a thread into plan mode or out of it, and leaves all else alone.
+impl From<ModeKind> for SettingsOverrides {
+    fn from(mode: ModeKind) -> Self {
+        let settings = ModeSettings { model: String::new(), reasoning_effort: None, developer_instructions: None };
+        Self { collaboration_mode: Some(CollaborationMode { mode, settings }), ..Self::default() }
+    }
+}
+
 /// Where tools run. The only environment is `local`.
 #[apply(wire!)]
 pub struct EnvironmentChoice {

@@ -11,6 +11,7 @@ mod model;
 mod review;
 mod skills;
 mod thread;
+mod trust;
 mod turn;
 mod watch;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use latigo_protocol::{
     CallStatus, ChangeKind, CollabAgentTool, CollabAgentToolCall, FileUpdateChange, HookEntryKind, HookRun, HookStatus,
-    ItemStatus, McpToolCall, ServerNotification, ThreadItem, ToolContent,
+    ItemStatus, McpToolCall, Permissions, ServerNotification, ThreadItem, ToolContent,
 };
 
 /// An item that is work rather than talk. None of its text is safe for a terminal yet.
@@ -81,6 +81,16 @@ pub fn change_title(change: &FileUpdateChange, cwd: &Path) -> String {
         ChangeKind::Update { move_path: None } => format!("Edit {path}"),
         ChangeKind::Update { move_path: Some(to) } => format!("Move {path} to {}", short(to, cwd)),
     }
+}
+
+pub fn permissions_title(permissions: &Permissions) -> String {
+    let files = &permissions.file_system;
+    let paths = [("read", &files.read), ("write", &files.write)]
+        .into_iter()
+        .flat_map(|(verb, paths)| paths.iter().map(move |path| format!("{verb} {}", path.display())));
+    let rights: Vec<String> =
+        permissions.network.enabled.then(|| "use the network".into()).into_iter().chain(paths).collect();
+    format!("Let commands {}", rights.join(", "))
 }
 
 /// What the user should hear of, although the turn goes on: a warning, or a hook that objected or broke.
