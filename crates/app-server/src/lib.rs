@@ -18,6 +18,8 @@ use std::{io, process::ExitCode};
 use latigo_core::{Harness, Host};
 use latigo_launch::ConfigFlags;
 
+pub use self::stdio::serve as serve_stdio;
+
 /// Serve the app-server protocol on stdin and stdout, for an IDE or another client
 #[derive(Debug, clap::Parser)]
 #[command(version)]

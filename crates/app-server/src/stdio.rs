@@ -25,7 +25,7 @@ const ANSWERED_BY: Duration = Duration::from_millis(900);
 const STOPPED_BY: Duration = Duration::from_millis(1400);
 const FLUSHED_BY: Duration = Duration::from_millis(1700);
 
-pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
+pub async fn serve(harness: Harness) -> io::Result<ExitCode> {
     let stop_signal = latigo_launch::stop_signal()?;
     let early = harness.clone();
     tokio::spawn(async move { early.store().warm_up().await });

@@ -1,8 +1,11 @@
 //! `latigo demo`.
 
+mod project;
+mod script;
 mod scripted;
+mod tour;
 
-use std::{fs, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::ColorChoice;
 use latigo_core::{
@@ -14,11 +17,11 @@ use latigo_exec::{Progress, Scene, follow};
 use latigo_launch::{ConfigFlags, printable};
 use latigo_protocol::{ApprovalPolicy, SandboxMode, SessionSource, ThreadChoices};
 
+pub(crate) use self::tour::Tour;
+use self::{script::Script, scripted::ScriptedModel};
 use crate::Outcome;
 
 const TASK: &str = "The tests fail. Run them with `sh test.sh`, find the fault and fix it.";
-const FILES: [(&str, &str); 2] =
-    [("calendar.sh", include_str!("project/calendar.sh")), ("test.sh", include_str!("project/test.sh"))];
 
 const SCRIPTED_NOTICE: &str =
     "No model is set up, so a built-in script plays its part. The loop, the sandbox and the store are real.";
@@ -44,13 +47,20 @@ pub(crate) struct Args {
     /// Use the built-in script even if a model is set up
     #[arg(long)]
     scripted: bool,
+    /// Serve the protocol on stdin and stdout with the built-in script, for another client to show
+    #[arg(long, hide = true)]
+    app_server: bool,
 }
 
 impl Args {
     pub(crate) async fn run(self, mut host: Host) -> Outcome {
         self.config.apply(&mut host);
+        if self.app_server {
+            let tour = Tour::new(host)?;
+            return Ok(latigo_app_server::serve_stdio(tour.harness.clone()).await?);
+        }
         let project = tempfile::Builder::new().prefix("latigo-demo-").tempdir()?;
-        FILES.iter().try_for_each(|(name, text)| fs::write(project.path().join(name), text))?;
+        project::write(project.path())?;
         let choices = ThreadChoices {
             cwd: Some(project.path().into()),
             sandbox: Some(SandboxMode::WorkspaceWrite),
@@ -69,7 +79,8 @@ impl Args {
             || matches!(harness.check_provider(&options), Err(Error::Config(ConfigError::MissingKey { .. })));
         if is_scripted {
             println!("{SCRIPTED_NOTICE}");
-            harness = Harness::builder(host).provider(scripted::ScriptedModel).build();
+            let model = ScriptedModel { script: Script::Short, project: project.path().canonicalize()? };
+            harness = Harness::builder(host).provider(model).build();
             (options.choices.model, options.choices.model_provider) = (Some("script".into()), Some("built-in".into()));
         }
         println!("Sandbox level: {}\nTask: {TASK}\n", Level::detect()?);
@@ -88,7 +99,7 @@ impl Args {
         // The agent's word is not taken for it.
         let (workspace, sandbox) = (harness.workspace(&options, None)?, Sandbox::default());
         let check = sandbox
-            .spawn(workspace.command(["sh", "-c", FILES[1].1], Stdio::Merged), workspace.confinement.clone())
+            .spawn(workspace.command(["sh", "-c", project::TESTS], Stdio::Merged), workspace.confinement.clone())
             .await?;
         let is_fixed = check.process.wait().await == 0;
         let verdict = if is_fixed { "pass" } else { "still fail" };
