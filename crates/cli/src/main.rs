@@ -8,6 +8,7 @@ mod import;
 mod login;
 mod mcp;
 mod sandbox;
+mod terminal;
 mod threads;
 mod trust;
 
@@ -16,21 +17,28 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use latigo_core::Host;
 use latigo_launch::ConfigFlags;
+use latigo_tui::Opening;
 
 type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
 
-/// A coding agent that speaks the Codex app-server protocol. Start with `latigo demo`
+/// A coding agent that speaks the Codex app-server protocol. With no command, it opens the terminal app
 #[derive(Parser)]
 #[command(name = "latigo", version)]
 struct Cli {
     #[command(flatten)]
     config: ConfigFlags,
+    #[command(flatten)]
+    terminal: terminal::Args,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open an earlier thread in the terminal app
+    Resume(Box<terminal::Sequel>),
+    /// As resume, in a copy of the thread. The earlier one stays as it is
+    Fork(Box<terminal::Sequel>),
     Demo(demo::Args),
     #[command(visible_alias = "e")]
     Exec(Box<latigo_exec::Args>),
@@ -57,7 +65,13 @@ fn main() -> ExitCode {
 
 async fn run(cli: Cli, mut host: Host) -> Outcome {
     cli.config.apply(&mut host);
-    match cli.command {
+    let Some(command) = cli.command else { return cli.terminal.run(host).await };
+    if !matches!(command, Command::Resume(_) | Command::Fork(_)) {
+        cli.terminal.forbid();
+    }
+    match command {
+        Command::Resume(sequel) => cli.terminal.go_on(*sequel, Opening::Resume, host).await,
+        Command::Fork(sequel) => cli.terminal.go_on(*sequel, Opening::Fork, host).await,
         Command::Demo(args) => args.run(host).await,
         Command::Exec(args) => Ok(args.run(host).await),
         Command::Review(args) => Ok(args.run(host).await),

@@ -27,7 +27,7 @@ impl ConfigFlags {
     }
 }
 
-#[derive(Debug, Default, Args)]
+#[derive(Debug, Default, PartialEq, Args)]
 pub struct SandboxFlags {
     /// What commands may touch [default: read-only]
     #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes())]

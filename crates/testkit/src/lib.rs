@@ -8,6 +8,7 @@ mod model;
 mod model_socket;
 mod process;
 mod script;
+mod terminal;
 pub mod wire;
 mod world;
 
@@ -18,6 +19,7 @@ pub use model::{Model, Request};
 pub use process::{Run, is_running, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 pub use wire::Wire;
 pub use world::{API_KEY, World};
 

@@ -19,6 +19,8 @@ pub struct Options {
     pub history_file: Option<PathBuf>,
     /// The address of a server that outlives the app.
     pub remote: Option<String>,
+    /// The flags that reach it, for the command that the user is left with.
+    pub remote_flags: Vec<String>,
     /// Text for the composer to start with.
     pub draft: String,
     /// Shown under the name at the start, as a sign that the threads are not kept.

@@ -10,6 +10,7 @@ mod load;
 mod network;
 mod peer;
 mod stage;
+mod terminal;
 mod turns;
 
 use std::{
@@ -49,6 +50,8 @@ const WORKLOADS: &[Workload] = &[
     own("mcp-server", doors::mcp_server),
     own("acp", doors::acp),
     own("library", doors::library),
+    shared("terminal", terminal::launch).sizeless(),
+    own("terminal", terminal::typing),
     own("hooks", extensions::hooks),
     own("skills", extensions::skills),
     own("mcp-client", extensions::mcp_client),
@@ -77,6 +80,11 @@ impl Workload {
     }
 }
 
+/// Neighbours may share one.
+fn names() -> Vec<&'static str> {
+    WORKLOADS.chunk_by(|one, next| one.name == next.name).map(|group| group[0].name).collect()
+}
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The binary to measure [default: a release build of this checkout]
@@ -85,7 +93,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
     /// Run only these workloads
-    #[arg(long, value_delimiter = ',', value_parser = WORKLOADS.iter().map(|workload| workload.name).collect::<Vec<_>>())]
+    #[arg(long, value_delimiter = ',', value_parser = names())]
     only: Vec<String>,
     /// Give the median of so many runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]

@@ -106,8 +106,7 @@ impl Peer {
 
     /// The time that its threads have run for, in milliseconds.
     pub(super) fn processor_time(&self) -> f64 {
-        let tasks = fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
-        tasks.map(|task| statistic(&format!("{}/schedstat", task.path().display()), "") / 1e6).sum()
+        processor_time(self.child.id())
     }
 
     /// Lets the server end in good order.
@@ -128,6 +127,12 @@ pub(super) fn result(response: &str) -> Value {
     let mut response: Value = serde_json::from_str(response).unwrap();
     assert!(response.get("error").is_none(), "{response}");
     response["result"].take()
+}
+
+/// In milliseconds.
+pub(super) fn processor_time(process: u32) -> f64 {
+    let tasks = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    tasks.map(|task| statistic(&format!("{}/schedstat", task.path().display()), "") / 1e6).sum()
 }
 
 pub(super) fn statistic(path: &str, label: &str) -> f64 {

@@ -21,7 +21,7 @@ pub(crate) use self::tour::Tour;
 use self::{script::Script, scripted::ScriptedModel};
 use crate::Outcome;
 
-const TASK: &str = "The tests fail. Run them with `sh test.sh`, find the fault and fix it.";
+pub(crate) const TASK: &str = "The tests fail. Run them with `sh test.sh`, find the fault and fix it.";
 
 const SCRIPTED_NOTICE: &str =
     "No model is set up, so a built-in script plays its part. The loop, the sandbox and the store are real.";

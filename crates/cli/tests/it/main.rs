@@ -30,6 +30,7 @@ mod rust_client;
 mod sandbox;
 mod skills;
 mod sub_agents;
+mod terminal_app;
 mod terminals;
 mod threads_command;
 mod turn;

@@ -112,10 +112,10 @@ impl App {
         }
         let is_kept = |session: &&Session| !session.is_blank && self.options.demo_notice.is_none();
         if let Some(session) = self.session.as_ref().filter(is_kept) {
-            let remote = self.options.remote.as_ref().map(|address| format!(" --remote {address}"));
-            let goes_on = remote.is_some() && session.turn.is_some();
+            let flags = shlex::try_join(self.options.remote_flags.iter().map(String::as_str)).unwrap_or_default();
+            let goes_on = self.options.remote.is_some() && session.turn.is_some();
             let lead = if goes_on { "The turn goes on. To come back: " } else { "To go on: " };
-            let command = format!("latigo resume{} {}", remote.unwrap_or_default(), session.id);
+            let command = format!("latigo resume {} {flags}", session.id);
             self.transcript.add([Para::new([lead.dim(), command.into()]).fit(Fit::Unbroken)]);
         }
         mem::take(&mut self.transcript).take_settled()
