@@ -20,6 +20,7 @@ use latigo_tools::search::FileSearch;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     lanes::{Lanes, Place},
@@ -32,6 +33,8 @@ const MAX_IN_FLIGHT: u32 = 1024;
 const BYTES_PER_SLOT: usize = 128 << 10;
 /// While requests are finishing, a new one waits for a slot. If none finishes for this long, it is refused.
 const WAIT_FOR_SLOT: Duration = Duration::from_millis(500);
+const STARTS_A_TURN: [&str; 5] =
+    ["turn/start", "review/start", "thread/compact/start", "thread/shellCommand", "thread/goal/set"];
 
 pub(crate) struct Connection {
     pub(crate) harness: Harness,
@@ -45,6 +48,7 @@ pub(crate) struct Connection {
     pub(crate) login: PendingLogin,
     pub(crate) mcp_logins: McpLogins,
     pub(crate) file_search: Arc<FileSearch>,
+    draining: CancellationToken,
     lanes: Mutex<Lanes>,
     slots: Arc<Semaphore>,
     is_overloaded: AtomicBool,
@@ -71,7 +75,7 @@ struct Subject {
 }
 
 impl Connection {
-    pub(crate) fn new(harness: Harness, outbox: Arc<Outbox>) -> Arc<Self> {
+    pub(crate) fn new(harness: Harness, outbox: Arc<Outbox>, draining: CancellationToken) -> Arc<Self> {
         let connection = Arc::new(Self {
             harness,
             outbox,
@@ -82,6 +86,7 @@ impl Connection {
             login: PendingLogin::default(),
             mcp_logins: McpLogins::default(),
             file_search: Arc::default(),
+            draining,
             lanes: Mutex::default(),
             slots: Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize)),
             is_overloaded: AtomicBool::new(false),
@@ -142,6 +147,9 @@ impl Connection {
             Err(bad_id) if error != RpcError::unknown_method(method) => bad_id.clone(),
             _ => error,
         })?;
+        if self.draining.is_cancelled() && STARTS_A_TURN.contains(&method) {
+            return Err(RpcError::overloaded("the server is shutting down, and starts no more turns; retry later"));
+        }
         let thread = thread.unwrap_or_default();
         let family = ["fs/", "config/", "account/", "skills/"].into_iter().find(|family| method.starts_with(family));
         let lane = thread.map(|id| id.to_string()).or(process_id).or(family.map(Into::into));

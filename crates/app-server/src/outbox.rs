@@ -1,6 +1,7 @@
 //! Everything on its way to one client, in order and already serialised. Nothing is ever dropped from it.
 //!
-//! Behind a slow reader, neighbouring deltas merge, and then turns and new requests wait for room.
+//! Behind a slow reader, neighbouring deltas merge, and then new requests wait for room. So do turns, if the
+//! reader is the server's only client.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -14,7 +15,7 @@ use latigo_protocol::{
     DeltaNotification, ItemId, ServerNotification, ThreadId,
     jsonrpc::{ErrorResponse, Request, RequestId, Response, RpcError, write_line},
 };
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Notify;
 
@@ -29,8 +30,9 @@ const DELTA_END: &[u8] = b"\"}}\n";
 #[derive(Default)]
 pub(crate) struct Outbox {
     queue: Mutex<Queue>,
-    has_lines: Condvar,
+    has_lines: Notify,
     has_room: Notify,
+    is_never_waited_for: bool,
     /// The notifications that the client does not want.
     pub(crate) opted_out: OnceLock<HashSet<String>>,
 }
@@ -38,6 +40,8 @@ pub(crate) struct Outbox {
 #[derive(Default)]
 struct Queue {
     lines: Vec<u8>,
+    /// How much of them is live events, which the client did not ask for one by one.
+    event_bytes: usize,
     /// What the last line adds to, if it is a delta.
     last_delta: Option<DeltaTarget>,
     /// The events of threads whose request is being handled. They follow its response.
@@ -59,18 +63,36 @@ impl From<&DeltaNotification> for DeltaTarget {
 impl Listener for Outbox {
     fn hear(&self, thread: ThreadId, event: &Event) {
         let mut queue = self.queue.lock();
-        match queue.held.get_mut(&thread) {
-            Some(held) => held.push(event.clone()),
-            None => self.push_event(&mut queue, event),
+        if let Some(held) = queue.held.get_mut(&thread) {
+            held.push(event.clone());
+        } else if !queue.is_closed {
+            let before = queue.lines.len();
+            self.push_event(&mut queue, event);
+            queue.event_bytes += queue.lines.len() - before;
+        }
+    }
+
+    /// What the snapshot has must not come after it.
+    fn snapshot_taken(&self, thread: ThreadId) {
+        let mut queue = self.queue.lock();
+        for event in queue.held.get_mut(&thread).map(mem::take).unwrap_or_default() {
+            self.push_event(&mut queue, &event);
         }
     }
 
     async fn caught_up(&self) {
-        self.below(PAUSE_TURNS_ABOVE_BYTES).await;
+        if !self.is_never_waited_for {
+            self.below(PAUSE_TURNS_ABOVE_BYTES).await;
+        }
     }
 }
 
 impl Outbox {
+    /// For one client of many, which must not hold up a turn that the others watch.
+    pub(crate) fn never_waited_for() -> Self {
+        Self { is_never_waited_for: true, ..Self::default() }
+    }
+
     /// Answers a request and, in the same step, sends the events of `held` that were waiting for that.
     pub(crate) fn respond(&self, id: &RequestId, outcome: Result<impl Serialize, RpcError>, held: Option<ThreadId>) {
         // A long history takes a while to serialise, and other threads' events should not wait for that.
@@ -110,25 +132,37 @@ impl Outbox {
     pub(crate) async fn below(&self, bytes: usize) {
         loop {
             let room = self.has_room.notified();
-            if self.queue.lock().lines.len() <= bytes {
+            if self.with_queue(|queue| queue.lines.len() <= bytes || queue.is_closed) {
                 return;
             }
             room.await;
         }
     }
 
-    /// Blocks until there are lines, and takes them all. `None` once the outbox is closed and empty.
-    pub(crate) fn take(&self) -> Option<Vec<u8>> {
+    pub(crate) fn event_bytes(&self) -> usize {
+        self.queue.lock().event_bytes
+    }
+
+    /// Waits until there are lines, and takes them all. `None` once the outbox is closed and empty.
+    pub(crate) async fn take(&self) -> Option<Vec<u8>> {
+        while self.with_queue(|queue| queue.lines.is_empty() && !queue.is_closed) {
+            self.has_lines.notified().await;
+        }
         let mut queue = self.queue.lock();
-        self.has_lines.wait_while(&mut queue, |queue| queue.lines.is_empty() && !queue.is_closed);
-        queue.last_delta = None;
+        (queue.last_delta, queue.event_bytes) = (None, 0);
         self.has_room.notify_waiters();
         Some(mem::take(&mut queue.lines)).filter(|lines| !lines.is_empty())
     }
 
+    /// Events are no longer taken. What is queued can still be.
     pub(crate) fn close(&self) {
         self.queue.lock().is_closed = true;
         self.has_lines.notify_one();
+        self.has_room.notify_waiters();
+    }
+
+    fn with_queue<T>(&self, read: impl FnOnce(&Queue) -> T) -> T {
+        read(&self.queue.lock())
     }
 
     fn push_event(&self, queue: &mut Queue, event: &Event) {

@@ -17,6 +17,7 @@ use tokio::{
     sync::oneshot,
     time::{Instant, timeout_at},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{connection::Connection, outbox::Outbox};
 
@@ -30,10 +31,11 @@ pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
     let early = harness.clone();
     tokio::spawn(async move { early.store().warm_up().await });
     let outbox = Arc::new(Outbox::default());
-    let connection = Connection::new(harness.clone(), Arc::clone(&outbox));
+    let connection = Connection::new(harness.clone(), Arc::clone(&outbox), CancellationToken::new());
 
     let (stdout, unsent) = (File::from(io::stdout().as_fd().try_clone_to_owned()?), Arc::clone(&outbox));
-    let mut output_ended = in_thread("latigo-stdout", move || write_all(&unsent, stdout))?;
+    let runtime = Handle::current();
+    let mut output_ended = in_thread("latigo-stdout", move || runtime.block_on(write_all(&unsent, stdout)))?;
     let (runtime, receiver) = (Handle::current(), Arc::downgrade(&connection));
     let input_ended = in_thread("latigo-stdin", move || {
         let mut lines = Lines::new(BufReader::with_capacity(64 << 10, io::stdin()));
@@ -58,8 +60,8 @@ pub(crate) async fn serve(harness: Harness) -> io::Result<ExitCode> {
     Ok(code)
 }
 
-fn write_all(outbox: &Outbox, mut stdout: File) {
-    while let Some(lines) = outbox.take() {
+async fn write_all(outbox: &Outbox, mut stdout: File) {
+    while let Some(lines) = outbox.take().await {
         if stdout.write_all(&lines).is_err() {
             return outbox.close();
         }

@@ -53,7 +53,7 @@ impl Client {
     pub async fn run(&self, params: TurnStartParams) -> Result<Run, Error> {
         let (thread, (events, unread)) = (params.thread_id, mpsc::unbounded_channel());
         let started = self.link.request(params, Some((thread, events))).await?;
-        Ok(Run::new(self.clone(), thread, started.turn.id, Events(unread)))
+        Ok(Run::new(self.clone(), thread, started.turn, Events(unread)))
     }
 
     /// Hangs up for every clone, and waits until the server has too. A child process has then exited.
@@ -62,7 +62,8 @@ impl Client {
         self.link.outgoing.closed().await;
     }
 
-    pub(crate) fn disconnection(&self) -> Error {
+    /// Why the connection has ended, for whoever finds that its [`Events`] have.
+    pub fn disconnection(&self) -> Error {
         self.link.router.lock().disconnection()
     }
 }

@@ -9,6 +9,14 @@ use latigo_protocol::{ThreadId, jsonrpc::RpcError};
 pub enum Error {
     #[error("cannot start {}: {source}", program.display())]
     Spawn { program: PathBuf, source: io::Error },
+    #[error("{0:.200} is not the address of an app server: give ws://HOST:PORT, wss://HOST or unix://PATH")]
+    Address(String),
+    /// Trying again may help.
+    #[error("cannot reach {address}: {cause}")]
+    Unreachable { address: String, cause: String },
+    /// Trying again will not help.
+    #[error("{address} does not let this client in: {reason:.300}")]
+    NotAdmitted { address: String, reason: String },
     /// Everything that waits, and everything that is tried later, gets the same cause.
     #[error("the connection to the app server has ended: {0}")]
     Disconnected(#[source] Arc<io::Error>),

@@ -13,23 +13,28 @@
 //! # }
 //! ```
 //!
-//! [`Run::next`] gives a turn's events on the way, and among them each [`Question`] to answer.
+//! [`Run::next`] gives a turn's events on the way, and among them each [`Question`] to answer. [`Remote`] reaches a
+//! server that is already running, and reconnects to it by itself.
 
 mod client;
 mod connection;
 mod decode;
 mod error;
 mod event;
+mod reconnect;
+mod remote;
 mod router;
 mod run;
 mod transport;
 
+pub use latigo_net::Proxy;
 pub use latigo_protocol as protocol;
 
 pub use self::{
     client::Client,
     error::Error,
     event::{Asked, Event, Events, Question},
+    remote::Remote,
     run::Run,
     transport::{Direction, Transport},
 };

@@ -62,6 +62,8 @@ struct ThreadSubject {
 #[derive(Deserialize)]
 struct TurnSubject {
     id: TurnId,
+    #[serde(default)]
+    status: String,
 }
 
 impl Subject {
@@ -135,7 +137,7 @@ impl Routes {
     fn resolve(&mut self, id: i64, answer: Answer) {
         let Some(request) = self.requests.remove(&id) else { return };
         if let (Some((thread, events)), Ok(result)) = (request.run, &answer)
-            && let Some(turn) = Subject::of(result).turn
+            && let Some(turn) = Subject::of(result).turn.filter(|turn| turn.status == "inProgress")
         {
             self.runs.insert(thread, Follower { turn: turn.id, events });
         }

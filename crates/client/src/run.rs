@@ -1,7 +1,8 @@
 //! One turn, followed from its start to its end.
 
 use latigo_protocol::{
-    ServerNotification, ThreadId, Turn, TurnId, TurnInterruptParams, TurnNotification, TurnSteerParams, UserInput,
+    ServerNotification, ThreadId, Turn, TurnId, TurnInterruptParams, TurnNotification, TurnStatus, TurnSteerParams,
+    UserInput,
 };
 
 use crate::{Client, Error, Event, Events, decode};
@@ -16,8 +17,15 @@ pub struct Run {
 }
 
 impl Run {
-    pub(crate) fn new(client: Client, thread: ThreadId, turn: TurnId, events: Events) -> Self {
-        Self { client, thread, turn, events, ended: None }
+    pub(crate) fn new(client: Client, thread: ThreadId, turn: Turn, events: Events) -> Self {
+        // A message that is sent again is answered with its turn, which may have ended.
+        Self {
+            client,
+            thread,
+            turn: turn.id.clone(),
+            events,
+            ended: (turn.status != TurnStatus::InProgress).then_some(turn),
+        }
     }
 
     pub fn turn_id(&self) -> &TurnId {

@@ -25,13 +25,22 @@ pub struct Host {
     /// A program that applies a patch when it is run under the name `apply_patch`. With one, that command works
     /// inside any script. The Latigo binaries name themselves here.
     pub patch_program: Option<PathBuf>,
+    /// Files outside the home that no sandboxed command may read, such as the token that a server is guarded by.
+    pub secrets: Vec<PathBuf>,
 }
 
 impl Host {
     /// A host with no environment variables.
     pub fn new(home: impl Into<PathBuf>, cwd: impl Into<PathBuf>) -> Self {
         let (home, cwd) = (home.into(), cwd.into());
-        Self { home, cwd, variables: Variables::new(), overrides: Overrides::default(), patch_program: None }
+        Self {
+            home,
+            cwd,
+            variables: Variables::new(),
+            overrides: Overrides::default(),
+            patch_program: None,
+            secrets: Vec::new(),
+        }
     }
 
     /// This process's environment and working directory. The home is `$LATIGO_HOME`, else `$CODEX_HOME`, else
@@ -72,6 +81,16 @@ impl Host {
     /// The only part of the home that Latigo writes to unasked.
     pub fn state_dir(&self) -> PathBuf {
         self.home.join("latigo")
+    }
+
+    /// The token of a listener that is given no other.
+    pub fn token_file(&self) -> PathBuf {
+        self.state_dir().join("token")
+    }
+
+    /// What a bare `unix://` stands for.
+    pub fn socket_file(&self) -> PathBuf {
+        self.state_dir().join("app-server.sock")
     }
 
     /// A path as a person writes it: `~` is their home, and a relative path starts at `base`.

@@ -66,7 +66,7 @@ impl Context {
         for (seq, record) in records {
             match record {
                 Record::Context(item) => self.push(seq, item),
-                Record::Usage { last, total } => (self.tokens, self.total_usage) = (last.total_tokens, total),
+                Record::Usage { last, total, .. } => (self.tokens, self.total_usage) = (last.total_tokens, total),
                 Record::Compacted { kept } => self.rebuild(|seq, item| kept.contains(&seq).then(|| item.clone())),
                 Record::Scrubbed(scrub) => self.rebuild(|_, item| scrubbed(item, scrub)),
                 _ => {}

@@ -21,6 +21,10 @@ pub trait Listener: Send + Sync {
     /// back into the harness.
     fn hear(&self, thread: ThreadId, event: &Event);
 
+    /// All that it has heard of `thread` so far is in the snapshot that it is being given, and nothing later is. The
+    /// rules of [`Self::hear`] hold.
+    fn snapshot_taken(&self, _thread: ThreadId) {}
+
     /// A turn waits for this between steps, so that a slow listener's backlog stays bounded.
     async fn caught_up(&self) {}
 }

@@ -1,9 +1,9 @@
 //! Writing a thread's log under a lease, and closing a turn that a dead process left open.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use latigo_protocol::{
-    CallStatus, CollabAgentToolCall, DynamicToolCall, ItemStatus, McpToolCall, ThreadId, ThreadItem, TurnStatus,
+    CallStatus, CollabAgentToolCall, DynamicToolCall, ItemStatus, McpToolCall, ThreadId, ThreadItem, TurnId, TurnStatus,
 };
 use latigo_store::{Kind, Lease, ReadQuery, Record, Seq, StoreError, Then, ThreadStore};
 
@@ -17,6 +17,8 @@ pub(crate) struct Journal {
     lease: Option<Lease>,
     /// The epoch of our last lease, if all went well under it.
     last_epoch: Option<u64>,
+    /// The turn of each message that a client has named. They are read when first asked for.
+    receipts: Option<HashMap<String, TurnId>>,
 }
 
 #[derive(PartialEq)]
@@ -28,7 +30,7 @@ pub(crate) enum Found {
 
 impl Journal {
     pub(crate) fn new(store: Arc<dyn ThreadStore>, thread: ThreadId) -> Self {
-        Self { store, thread, lease: None, last_epoch: None }
+        Self { store, thread, lease: None, last_epoch: None, receipts: None }
     }
 
     /// A journal for a thread that was just made, with no records.
@@ -52,6 +54,7 @@ impl Journal {
         if self.last_epoch.take().is_some_and(|last| last + 1 == lease.epoch) {
             return Ok(Found::Unchanged);
         }
+        self.receipts = None;
         match self.close_open_turn().await {
             Ok(()) => Ok(Found::Changed),
             Err(error) => Err(self.give_up(error).await),
@@ -65,10 +68,22 @@ impl Journal {
         let next_seq = lease.next_seq + if appended.is_ok() { records.len() as Seq } else { 0 };
         self.lease = (then == Then::Hold).then_some(Lease { next_seq, ..lease });
         self.last_epoch = (then == Then::Release && appended.is_ok()).then_some(lease.epoch);
+        if let (Ok(()), Some(receipts)) = (&appended, &mut self.receipts) {
+            receipts.extend(records.iter().filter_map(receipt));
+        }
         appended.map(|()| lease.next_seq)
     }
 
-    /// Releases the lease after a failure, which it passes on.
+    /// The turn that holds the message of this name, if the log has it.
+    pub(crate) async fn turn_of_message(&mut self, client_id: &str) -> Result<Option<TurnId>, StoreError> {
+        if self.receipts.is_none() {
+            let records = self.store.read(self.thread, ReadQuery::of(&[Kind::Receipt])).await?;
+            self.receipts = Some(records.iter().filter_map(|(_, record)| receipt(record)).collect());
+        }
+        Ok(self.receipts.as_ref().and_then(|receipts| receipts.get(client_id)).cloned())
+    }
+
+    /// Releases the lease when the work is not to be done, and passes on why.
     pub(crate) async fn give_up<E>(&mut self, failure: E) -> E {
         self.append(&[], Then::Release).await.ok();
         self.last_epoch = None;
@@ -78,6 +93,7 @@ impl Journal {
     /// Drops the records from `first_dropped` on, and releases the lease.
     pub(crate) async fn truncate(&mut self, first_dropped: Seq) -> Result<(), StoreError> {
         let lease = self.lease.ok_or(StoreError::LeaseLost(self.thread))?;
+        self.receipts = None;
         let truncated = self.store.truncate(lease, first_dropped).await;
         self.give_up(truncated).await
     }
@@ -120,6 +136,10 @@ impl Journal {
         records.push(Record::TurnEnded { status: TurnStatus::Interrupted, error: None, at_ms });
         self.append(&records, Then::Hold).await.map(drop)
     }
+}
+
+fn receipt(record: &Record) -> Option<(String, TurnId)> {
+    if let Record::Receipt { client_id, turn_id } = record { Some((client_id.clone(), turn_id.clone())) } else { None }
 }
 
 /// An item as it ends when its work never reported back.

@@ -149,7 +149,7 @@ fn wishes(host: &Host, cwd: &Path, policy: &SandboxPolicy, keys: &Keys) -> Optio
     let mut wishes = Wishes {
         workspace: cwd.into(),
         user_home: host.user_home().map(Into::into),
-        hidden: [vec![host.home.clone()], expand(&keys.sandbox.deny_read)].concat(),
+        hidden: [vec![host.home.clone()], host.secrets.clone(), expand(&keys.sandbox.deny_read)].concat(),
         readable: [skills.into(), expand(&keys.sandbox.allow_read)].concat(),
         network: policy.has_network(),
         allow_commit: keys.sandbox.allow_commit,

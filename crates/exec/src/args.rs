@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Arg, ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
 use latigo_core::{Host, ThreadOptions, config::PRESETS};
-use latigo_launch::{ConfigFlags, SandboxFlags};
+use latigo_launch::{ConfigFlags, RemoteFlags, SandboxFlags};
 use latigo_protocol::SessionSource;
 
 use crate::review::ReviewFlags;
@@ -104,6 +104,8 @@ struct Flags {
     /// A label to store with the thread
     #[arg(long, value_name = "LABEL")]
     thread_source: Option<String>,
+    #[command(flatten)]
+    remote: RemoteFlags,
 }
 
 /// Scripts pass the same flags to every run, so a review takes them all. Its help leaves out the useless ones.
@@ -125,6 +127,7 @@ pub(crate) struct Job {
     pub(crate) forks: bool,
     pub(crate) review: Option<ReviewFlags>,
     pub(crate) options: ThreadOptions,
+    pub(crate) remote: RemoteFlags,
     pub(crate) prompt: Option<String>,
     pub(crate) images: Vec<PathBuf>,
     pub(crate) output_schema: Option<PathBuf>,
@@ -146,6 +149,8 @@ impl Args {
             Some(Action::Review(ReviewArgs { review, flags })) => {
                 flags.apply(&mut job, &mut host);
                 (job.review, job.skip_git_repo_check) = (Some(review), true);
+                let choices = &mut job.options.choices;
+                choices.config.extend(choices.model.clone().map(|model| ("review_model".into(), model.into())));
             }
             None => {}
         }
@@ -184,6 +189,7 @@ impl Flags {
         job.answer_file = self.output_last_message.map(|file| host.cwd.join(file)).or(job.answer_file.take());
         job.oss |= self.oss || self.local_provider.is_some();
         job.options.choices.model_provider = self.local_provider.or(job.options.choices.model_provider.take());
+        job.remote = self.remote.or(std::mem::take(&mut job.remote));
         job.json |= self.json;
         job.color = self.color.unwrap_or(job.color);
         job.skip_git_repo_check |= self.skip_git_repo_check;

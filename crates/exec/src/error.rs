@@ -4,10 +4,11 @@ use std::{
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
+    time::Duration,
 };
 
 use latigo_core::{Error, ReviewError, config::ConfigError};
-use latigo_launch::printable;
+use latigo_launch::{RemoteError, printable};
 use latigo_protocol::{InvalidThreadId, Priority};
 
 const BAD_USAGE: u8 = 2;
@@ -28,9 +29,15 @@ pub enum ExecError {
     Schema { path: PathBuf, problem: String },
     #[error("--output-last-message cannot be written to {path}: {source}")]
     BadAnswerFile { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
 
     #[error(transparent)]
     Core(#[from] Error),
+    #[error(transparent)]
+    Client(#[from] latigo_client::Error),
+    #[error("the server has not answered for {0:?}; a turn that has started goes on there")]
+    ServerSilent(Duration),
     #[error("{0}")]
     Turn(String),
     #[error("the answer still does not fit --output-schema after {repairs} repairs:\n{faults}")]
@@ -62,6 +69,7 @@ impl ExecError {
             | Self::NoLastThread
             | Self::Schema { .. }
             | Self::BadAnswerFile { .. }
+            | Self::Remote(_)
             | Self::Core(
                 Error::Invalid(_)
                 | Error::Folder { .. }

@@ -6,7 +6,7 @@ mod error;
 mod follow;
 mod input;
 mod json;
-mod open;
+mod place;
 mod progress;
 mod refusal;
 mod review;
@@ -19,7 +19,7 @@ mod screen;
 pub use self::{
     args::{Args, ReviewArgs},
     error::ExecError,
-    follow::follow,
+    follow::{Running, follow},
     progress::Progress,
     scene::Scene,
 };

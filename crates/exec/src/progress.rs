@@ -55,7 +55,8 @@ impl Progress {
                 Ok(())
             }
             ServerNotification::TokenUsageUpdated(updated) => {
-                self.screen.lock().tokens += updated.token_usage.last.total_tokens;
+                let spent = updated.token_usage.last;
+                self.screen.lock().tokens += spent.input_tokens.saturating_add(spent.output_tokens);
                 Ok(())
             }
             ServerNotification::TurnCompleted(completed) if completed.thread_id == own => {

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use latigo_core::{Harness, Host, RunningTurn, Thread};
+use latigo_core::{Harness, Host, Prompt};
 use latigo_launch::printable;
 use latigo_protocol::{ReviewReport, ServerNotification, ThreadItem, TokenUsage};
 
@@ -16,16 +16,27 @@ use crate::{
     args::Job,
     follow, input,
     json::{self, JsonEvents},
-    open,
+    place::{Place, Server, Task},
     schema::{MAX_REPAIRS, Schema},
 };
 
+type Stop = Pin<Box<dyn Future<Output = ExitCode>>>;
+
 /// A run whose first turn has started.
-struct Run {
-    thread: Thread,
+struct Run<'a, P: Place> {
+    place: &'a P,
+    thread: P::Thread,
     view: View,
-    stop: Pin<Box<dyn Future<Output = ExitCode>>>,
+    stop: &'a mut Stop,
     report: Option<ReviewReport>,
+}
+
+/// What a run that went well has to give.
+struct Outcome {
+    answer: String,
+    report: Option<ReviewReport>,
+    /// For the closing event of the JSON stream.
+    usage: Option<TokenUsage>,
 }
 
 enum View {
@@ -36,75 +47,84 @@ enum View {
 impl Job {
     /// Every path through a run ends here, so the JSON stream is always closed.
     pub(crate) async fn run(self, host: Host) -> ExitCode {
-        let harness = Harness::new(host);
-        let Err(error) = self.work(&harness).await else { return ExitCode::SUCCESS };
-        harness.shut_down().await;
+        let Err(error) = self.work(host).await else { return ExitCode::SUCCESS };
         if self.json {
             json::fail(&error).ok();
         }
         error.report()
     }
 
-    async fn work(&self, harness: &Harness) -> Result<(), ExecError> {
-        let mut stop = Box::pin(latigo_launch::stop_signal()?);
+    async fn work(&self, host: Host) -> Result<(), ExecError> {
+        let mut stop: Stop = Box::pin(latigo_launch::stop_signal()?);
         let schema = self.output_schema.as_deref().map(Schema::read).transpose()?;
         let answer_file = self.answer_file.clone().map(|path| AnswerFile::check(path, self.json)).transpose()?;
-        let (thread, scene, running) = tokio::select! {
-            started = self.start(harness, schema.as_ref()) => started?,
-            code = &mut stop => return Err(ExecError::Signalled(code)),
+        let Outcome { mut answer, report, usage } = match self.remote.remote(&host)? {
+            None => self.work_in(Harness::new(host), schema.as_ref(), &mut stop).await?,
+            Some(remote) => {
+                let server = unless_stopped(&mut stop, Server::connect(remote, self)).await?;
+                self.work_in(server, schema.as_ref(), &mut stop).await?
+            }
         };
-        let view = match self.json {
-            true => View::Json(JsonEvents::start(scene)?),
-            false => View::Progress(Progress::start(scene, self.color)?),
-        };
-        let mut run = Run { thread, view, stop, report: None };
-        let answer = run.answer(running, schema.as_ref()).await;
-        // No command may be left to change what is about to be written.
-        harness.shut_down().await;
-        let usage = run.view.finish(answer.is_ok());
-        let (mut answer, usage) = (answer?, usage?);
-
         if let Some(review) = &self.review {
-            answer = review.render(answer, run.report.as_ref());
+            answer = review.render(answer, report.as_ref());
         }
         let prints = !self.json;
         // Either write can block for as long as its reader likes, and a signal must still end the run.
         let delivery = tokio::task::spawn_blocking(move || deliver(&answer, prints, answer_file));
-        tokio::select! {
-            delivered = delivery => delivered.map_err(io::Error::other)??,
-            code = &mut run.stop => return Err(ExecError::Signalled(code)),
-        }
-        self.review.as_ref().map_or(Ok(()), |review| review.judge(run.report.as_ref()))?;
+        unless_stopped(&mut stop, async { delivery.await.map_err(io::Error::other)? }).await?;
+        self.review.as_ref().map_or(Ok(()), |review| review.judge(report.as_ref()))?;
         Ok(usage.map_or(Ok(()), json::complete)?)
     }
 
-    async fn start(
+    async fn work_in(&self, place: impl Place, schema: Option<&Schema>, stop: &mut Stop) -> Result<Outcome, ExecError> {
+        let outcome = async {
+            let (thread, scene, running) = unless_stopped(stop, self.start(&place, schema)).await?;
+            let view = match self.json {
+                true => View::Json(JsonEvents::start(scene)?),
+                false => View::Progress(Progress::start(scene, self.color)?),
+            };
+            let mut run = Run { place: &place, thread, view, stop, report: None };
+            let answer = run.answer(running, schema).await;
+            let usage = run.view.finish(answer.is_ok());
+            Ok(Outcome { answer: answer?, report: run.report, usage: usage? })
+        };
+        let outcome = outcome.await;
+        // No command may be left to change what is about to be written.
+        place.close().await;
+        outcome
+    }
+
+    async fn start<P: Place>(
         &self,
-        harness: &Harness,
+        place: &P,
         schema: Option<&Schema>,
-    ) -> Result<(Thread, Scene, RunningTurn), ExecError> {
+    ) -> Result<(P::Thread, Scene, P::Turn), ExecError> {
+        let task = self.task(schema).await?;
+        let (thread, scene) = place.open(self, self.find_earlier(place).await?).await?;
+        let running = place.start(&thread, task).await;
+        // A thread that was made for a turn that is refused must not be what `resume --last` finds next.
+        if running.is_err() && self.makes_thread() {
+            place.delete(scene.thread).await;
+        }
+        Ok((thread, scene, running?))
+    }
+
+    async fn task(&self, schema: Option<&Schema>) -> Result<Task, ExecError> {
         let Some(review) = &self.review else {
-            let mut prompt = input::prompt(self).await?;
-            prompt.output_schema = schema.map(|schema| schema.json.clone());
-            let thread = open::thread(harness, self).await?;
-            let running = self.or_forget(harness, &thread, thread.run(prompt).await).await?;
-            return Ok((thread.clone(), Scene::of(&thread), running));
+            let output_schema = schema.map(|schema| schema.json.clone());
+            return Ok(Task::Prompt(Prompt { output_schema, ..input::prompt(self).await? }.into()));
         };
         if schema.is_some() || !self.images.is_empty() || self.prompt.is_some() {
             return Err(ExecError::Usage("a review takes no --output-schema, no --image, and no task before `review`"));
         }
-        let (target, thread) = (review.target().await?, open::thread(harness, self).await?);
-        let scene = Scene::of_review(&thread, harness.keys_for(Some(thread.id())).await?.review_model);
-        let running = self.or_forget(harness, &thread, thread.follow(thread.review(target)).await).await?;
-        Ok((thread, scene, running))
+        review.target().await.map(Task::Review)
     }
+}
 
-    /// A thread that was made for a turn that is refused must not be what `resume --last` finds next.
-    async fn or_forget<T, E>(&self, harness: &Harness, thread: &Thread, started: Result<T, E>) -> Result<T, E> {
-        if started.is_err() && (self.earlier.is_none() || self.forks) {
-            harness.delete_thread(thread.id()).await.ok();
-        }
-        started
+async fn unless_stopped<T>(stop: &mut Stop, work: impl Future<Output = Result<T, ExecError>>) -> Result<T, ExecError> {
+    tokio::select! {
+        outcome = work => outcome,
+        code = stop => Err(ExecError::Signalled(code)),
     }
 }
 
@@ -120,9 +140,9 @@ fn deliver(answer: &str, prints: bool, file: Option<AnswerFile>) -> Result<(), E
     file.map_or(Ok(()), |file| file.write(answer))
 }
 
-impl Run {
+impl<P: Place> Run<'_, P> {
     /// An answer that does not fit the schema is sent back, in a turn of its own.
-    async fn answer(&mut self, mut running: RunningTurn, schema: Option<&Schema>) -> Result<String, ExecError> {
+    async fn answer(&mut self, mut running: P::Turn, schema: Option<&Schema>) -> Result<String, ExecError> {
         let mut repairs = 0;
         loop {
             let answer = self.follow(running).await?;
@@ -134,11 +154,11 @@ impl Run {
             }
             repairs += 1;
             self.view.warn(&format!("the answer does not fit --output-schema, so it is sent back:\n{faults}"))?;
-            running = self.thread.run(schema.repair(&faults)).await?;
+            running = self.place.start(&self.thread, Task::Prompt(schema.repair(&faults).into())).await?;
         }
     }
 
-    async fn follow(&mut self, running: RunningTurn) -> Result<String, ExecError> {
+    async fn follow(&mut self, running: P::Turn) -> Result<String, ExecError> {
         let show = |notification: &ServerNotification| {
             if let ServerNotification::ItemCompleted(completed) = notification
                 && let ThreadItem::ExitedReviewMode { report, .. } = &completed.item
@@ -147,7 +167,7 @@ impl Run {
             }
             self.view.show(notification)
         };
-        Ok(follow(running, &mut self.stop, show).await?.answer().unwrap_or_default().into())
+        Ok(follow(running, &mut *self.stop, show).await?.answer().unwrap_or_default().into())
     }
 }
 

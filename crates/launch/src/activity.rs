@@ -88,6 +88,9 @@ pub fn warning_in(notification: &ServerNotification) -> Option<String> {
     match notification {
         ServerNotification::Warning(warning) => Some(warning.message.clone()),
         ServerNotification::HookCompleted(completed) => hook_warning(&completed.run),
+        ServerNotification::ConnectionChanged(change) => {
+            change.cause.as_ref().map(|cause| format!("the connection to the server is lost ({cause}); reconnecting"))
+        }
         _ => None,
     }
 }

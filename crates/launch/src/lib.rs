@@ -6,6 +6,7 @@ mod flags;
 pub mod framing;
 mod inquiry;
 mod patch_program;
+mod remote;
 pub mod stdio;
 mod text;
 
@@ -21,6 +22,7 @@ pub use self::{
     activity::{Activity, change_title, retry_in, script_of, warning_in},
     flags::{ConfigFlags, SandboxFlags, switch_to},
     inquiry::{Approval, Inquiry, OpenWork, fill_in},
+    remote::{GateFlags, RemoteError, RemoteFlags},
     text::{in_full, printable},
 };
 

@@ -89,6 +89,11 @@ impl ThreadItem {
         }
     }
 
+    /// The client's own name for this item, if it is a user's message.
+    pub fn client_id(&self) -> Option<&str> {
+        if let Self::UserMessage { client_id, .. } = self { client_id.as_deref() } else { None }
+    }
+
     /// What the user or the agent said, if this is a message.
     pub fn message_text(&self) -> Option<String> {
         match self {

@@ -10,6 +10,7 @@ client_requests! {$
     ThreadStart = "thread/start" (ThreadStartParams) -> ThreadOpenResponse;
     ThreadResume = "thread/resume" (ThreadResumeParams) -> ThreadResumeResponse;
     ThreadFork = "thread/fork" (ThreadForkParams) -> ThreadOpenResponse;
+    CatchUp = "latigo/thread/catchUp" (CatchUpParams) -> CatchUpResponse;
     ThreadUnsubscribe = "thread/unsubscribe" (ThreadUnsubscribeParams) -> ThreadUnsubscribeResponse;
     ThreadRead = "thread/read" (ThreadReadParams) -> ThreadResponse;
     ThreadList = "thread/list" (ThreadListParams) -> Page<Thread>;
@@ -106,7 +107,7 @@ server_messages! {
         ThreadSettingsUpdated = "thread/settings/updated" (ThreadSettingsUpdatedNotification);
         ThreadArchived = "thread/archived" (ThreadNotification);
         ThreadUnarchived = "thread/unarchived" (ThreadNotification);
-        ThreadReverted = "thread/reverted" (ThreadNotification);
+        ThreadReverted = "thread/reverted" (ThreadRevertedNotification);
         ThreadDeleted = "thread/deleted" (ThreadNotification);
         ThreadClosed = "thread/closed" (ThreadNotification);
         GoalUpdated = "thread/goal/updated" (GoalUpdatedNotification);
@@ -143,6 +144,7 @@ server_messages! {
         Warning = "warning" (WarningNotification);
         CommandExecOutputDelta = "command/exec/outputDelta" (CommandExecOutputDeltaNotification);
         FsChanged = "fs/changed" (FsChangedNotification);
+        ConnectionChanged = "latigo/connection" (ConnectionNotification);
     }
 }
 
@@ -153,19 +155,6 @@ impl ServerRequest {
             Self::DynamicToolCall(_) => None,
             Self::UserInput(_) => Some(ActiveFlag::WaitingOnUserInput),
             _ => Some(ActiveFlag::WaitingOnApproval),
-        }
-    }
-}
-
-impl ServerNotification {
-    /// The piece of streamed text that this notification carries, if it is a delta.
-    pub fn delta(&self) -> Option<&DeltaNotification> {
-        match self {
-            Self::AgentMessageDelta(delta)
-            | Self::ReasoningSummaryDelta(delta)
-            | Self::ReasoningTextDelta(delta)
-            | Self::CommandOutputDelta(delta) => Some(delta),
-            _ => None,
         }
     }
 }

@@ -2,11 +2,20 @@
 
 use macro_rules_attribute::apply;
 
-use crate::{ItemId, Thread, ThreadId, ThreadItem, ThreadSettings, ThreadStatus, TokenUsage, Turn, TurnError, TurnId};
+use crate::{
+    Cursor, ItemId, Thread, ThreadId, ThreadItem, ThreadSettings, ThreadStatus, TokenUsage, Turn, TurnError, TurnId,
+};
 
 #[apply(wire!)]
 pub struct ThreadNotification {
     pub thread_id: ThreadId,
+}
+
+#[apply(wire!)]
+pub struct ThreadRevertedNotification {
+    pub thread_id: ThreadId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
 }
 
 #[apply(wire!)]
@@ -37,6 +46,8 @@ pub struct TokenUsageNotification {
     pub thread_id: ThreadId,
     pub turn_id: TurnId,
     pub token_usage: ThreadTokenUsage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
 }
 
 #[apply(wire!)]
@@ -50,6 +61,8 @@ pub struct ThreadTokenUsage {
 pub struct TurnNotification {
     pub thread_id: ThreadId,
     pub turn: Turn,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
 }
 
 #[apply(wire!)]
@@ -66,6 +79,8 @@ pub struct TurnPlanNotification {
     pub turn_id: TurnId,
     pub explanation: Option<String>,
     pub plan: Vec<PlanStep>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
 }
 
 #[apply(wire!)]
@@ -97,6 +112,8 @@ pub struct ItemCompletedNotification {
     pub turn_id: TurnId,
     pub item: ThreadItem,
     pub completed_at_ms: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
 }
 
 /// More text for an item that has started.

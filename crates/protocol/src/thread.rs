@@ -6,7 +6,7 @@ use macro_rules_attribute::apply;
 use serde_json::{Map, Value};
 
 use crate::{
-    ApprovalPolicy, ApprovalsReviewer, CollaborationMode, DynamicToolSpec, EnvironmentChoice, ItemsView, Page,
+    ApprovalPolicy, ApprovalsReviewer, CollaborationMode, Cursor, DynamicToolSpec, EnvironmentChoice, ItemsView, Page,
     ReasoningSummary, SandboxMode, SandboxPolicy, SettingsOverrides, SortDirection, SubAgentSource, ThreadId, Turn,
     TurnId,
     scalar::{or_default, present},
@@ -158,6 +158,9 @@ pub struct ThreadOpenResponse {
     pub approvals_reviewer: ApprovalsReviewer,
     pub sandbox: SandboxPolicy,
     pub reasoning_effort: Option<String>,
+    /// Where this snapshot ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
 }
 
 #[apply(wire!)]

@@ -9,7 +9,7 @@ use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ApprovalPolicy, MessagePhase, SandboxPolicy, ThreadId, ThreadItem, TurnId, UserInput};
+use crate::{ApprovalPolicy, MessagePhase, PlanStep, SandboxPolicy, ThreadId, ThreadItem, TurnId, UserInput};
 
 #[apply(wire!)]
 pub struct Turn {
@@ -22,6 +22,9 @@ pub struct Turn {
     pub started_at: Option<i64>,
     pub completed_at: Option<i64>,
     pub duration_ms: Option<i64>,
+    /// Latigo's own: the turn's last plan, in the full view.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Vec<PlanStep>>,
 }
 
 impl Turn {
@@ -37,6 +40,7 @@ impl Turn {
             started_at,
             completed_at: None,
             duration_ms: None,
+            plan: None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The entries of a thread's log. Their JSON form is the stored format, so it only changes with a migration.
 
-use latigo_protocol::{ThreadItem, TokenUsage, TurnError, TurnId, TurnStatus, context::ContextItem};
+use latigo_protocol::{PlanStep, ThreadItem, TokenUsage, TurnError, TurnId, TurnStatus, context::ContextItem};
 use serde::{Deserialize, Serialize};
 
 /// A record's position in its thread. Positions count from zero, with no gaps.
@@ -37,6 +37,18 @@ pub enum Record {
     Usage {
         last: TokenUsage,
         total: TokenUsage,
+        /// The size of the model's context, if it was known.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        window: Option<u64>,
+    },
+    Plan {
+        explanation: Option<String>,
+        steps: Vec<PlanStep>,
+    },
+    /// The message that a client calls `client_id` is in the log, so it is not taken again.
+    Receipt {
+        client_id: String,
+        turn_id: TurnId,
     },
 }
 
@@ -61,6 +73,8 @@ pub enum Kind {
     Context = 5,
     Compacted = 6,
     Usage = 7,
+    Plan = 8,
+    Receipt = 9,
 }
 
 impl Record {
@@ -74,6 +88,8 @@ impl Record {
             Self::Context(_) | Self::Scrubbed(_) => Kind::Context,
             Self::Compacted { .. } => Kind::Compacted,
             Self::Usage { .. } => Kind::Usage,
+            Self::Plan { .. } => Kind::Plan,
+            Self::Receipt { .. } => Kind::Receipt,
         }
     }
 

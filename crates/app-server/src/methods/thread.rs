@@ -36,8 +36,8 @@ impl Call {
         }
     }
 
-    async fn introduce(&mut self, thread: &Thread) -> Result<ThreadOpenResponse, Failure> {
-        let opened = thread.describe().await?;
+    async fn introduce(&mut self, thread: &Thread, cursor: Cursor) -> Result<ThreadOpenResponse, Failure> {
+        let opened = ThreadOpenResponse { cursor: Some(cursor), ..thread.describe().await? };
         self.hold(thread.id());
         self.subscribe(thread);
         let started =
@@ -51,7 +51,7 @@ impl Call {
 impl Serve for ThreadStartParams {
     async fn serve(self, call: &mut Call) -> Served<Self> {
         let thread = call.harness().start_thread(call.options(self)).await?;
-        call.introduce(&thread).await
+        call.introduce(&thread, Cursor::default()).await
     }
 }
 
@@ -66,6 +66,15 @@ impl Serve for ThreadResumeParams {
     }
 }
 
+impl Serve for CatchUpParams {
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        let thread = call.harness().load_thread(self.thread_id).await?;
+        let caught_up = thread.catch_up(&call.connection.listener(), self.cursor).await?;
+        call.subscribe(&thread);
+        Ok(caught_up)
+    }
+}
+
 impl Serve for ThreadForkParams {
     const ONLY_READS: bool = true;
 
@@ -75,7 +84,7 @@ impl Serve for ThreadForkParams {
             (last, before) => last.map(Cut::After).or(before.map(Cut::Before)),
         };
         let fork = call.harness().fork_thread(self.thread_id, cut, call.options(self.start)).await?;
-        let mut opened = call.introduce(&fork).await?;
+        let mut opened = call.introduce(&fork, fork.cursor().await?).await?;
         if !self.exclude_turns {
             opened.thread = call.harness().read_thread(fork.id(), true).await?;
         }

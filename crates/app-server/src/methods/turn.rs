@@ -22,8 +22,14 @@ impl Serve for TurnStartParams {
 
 impl Serve for TurnSteerParams {
     async fn serve(self, call: &mut Call) -> Served<Self> {
+        let thread = call.thread(self.thread_id).await?;
+        if let Some(client_id) = &self.client_user_message_id
+            && let Some(turn) = thread.turn_of_message(client_id).await?
+        {
+            return Ok(TurnSteerResponse { turn_id: turn.id });
+        }
         let prompt = Prompt { input: self.input, client_id: self.client_user_message_id, ..Prompt::default() };
-        call.thread(self.thread_id).await?.steer(&self.expected_turn_id, prompt)?;
+        thread.steer(&self.expected_turn_id, prompt)?;
         Ok(TurnSteerResponse { turn_id: self.expected_turn_id })
     }
 }

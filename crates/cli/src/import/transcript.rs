@@ -113,7 +113,7 @@ impl Transcript {
             "token_count" if event["info"].is_object() => {
                 let (last, total) =
                     (usage(&event["info"]["last_token_usage"]), usage(&event["info"]["total_token_usage"]));
-                self.records.push(Record::Usage { last, total });
+                self.records.push(Record::Usage { last, total, window: None });
             }
             "item_completed" => match items::completed(&event["item"], self.next_item_id(), &self.facts.cwd) {
                 Some(item) => self.show(item),

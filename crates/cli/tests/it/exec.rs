@@ -407,7 +407,8 @@ fn an_mcp_tool_that_needs_approval_names_the_flag_that_gives_it_which_a_review_i
     let refused = run(&["go"]);
     assert!(refused[0]["type"] == "mcp_tool_call" && refused[0]["status"] == "failed");
     let setting = refused[1]["message"].as_str().unwrap().split('\'').nth(1).unwrap();
-    assert!(run(&["-c", setting, "review", "it"])[0]["status"] == "failed" && server.received("tools/call").is_empty());
+    run(&["-c", setting, "review", "it"]);
+    assert!(server.received("tools/call").is_empty());
 
     let called = &run(&["-c", setting, "go"])[0];
     assert_eq!(json!([called["server"], called["tool"], called["status"]]), json!(["web", "a.echo", "completed"]));

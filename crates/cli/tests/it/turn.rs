@@ -14,6 +14,7 @@ fn stable(world: &World, text: &str) -> insta::Settings {
         (root.as_str(), ""),
         (r"[0-9a-f]{8}-[0-9a-f-]{27}", "UUID"),
         (r"call_\d+", "CALL"),
+        (r#""cursor":"\d+-\d+""#, r#""cursor":"C""#),
         (r#"(At|Ms)": ?\d+"#, r#"$1":0"#),
         (r#""processId":"\d+""#, r#""processId":"N""#),
         (r#""cliVersion":"[^"]+""#, r#""cliVersion":"V""#),

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod export;
+mod replay;
 mod timeline;
 
 use std::{str::FromStr, sync::Arc};
@@ -9,7 +10,10 @@ use std::{str::FromStr, sync::Arc};
 use latigo_protocol::{self as wire, HistoryMode, ThreadId, ThreadStatus};
 use latigo_store::{ThreadInfo, ThreadStore};
 
-pub(crate) use self::timeline::{Log, add_open_items};
+pub(crate) use self::{
+    replay::{event_of, events_so_far},
+    timeline::{Log, add_open_items},
+};
 use crate::{Error, Harness};
 
 const DEFAULT_PAGE: usize = 25;

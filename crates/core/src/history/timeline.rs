@@ -12,7 +12,7 @@ use super::{page_size, parse_cursor};
 use crate::{Cut, Error, Harness, journal::Journal};
 
 const ITEMS: &[Kind] = &[Kind::Message, Kind::Activity];
-const TURN_STARTS: &[Kind] = &[Kind::TurnStarted];
+pub(super) const TURN_STARTS: &[Kind] = &[Kind::TurnStarted];
 const EVERYTHING: Range<Seq> = 0..ReadQuery::END;
 
 impl Harness {
@@ -97,6 +97,11 @@ impl Log {
         self.turns(EVERYTHING, ItemsView::Full).await
     }
 
+    pub(crate) async fn turn(&self, id: &TurnId) -> Result<Turn, Error> {
+        let found = self.turns(self.extent_of(id).await?, ItemsView::Summary).await?.pop();
+        found.ok_or_else(|| Error::TurnNotFound(id.clone()))
+    }
+
     pub(crate) async fn turns_page(&self, params: &ThreadTurnsListParams) -> Result<Page<Turn>, Error> {
         let direction = params.sort_direction.unwrap_or_default();
         let range = match &params.cursor {
@@ -140,11 +145,11 @@ impl Log {
     }
 
     /// Returns whether a turn is running, in any process. One that only seems to be is closed.
-    pub(super) async fn settle(&self) -> Result<bool, Error> {
+    pub(crate) async fn settle(&self) -> Result<bool, Error> {
         Ok(Journal::new(Arc::clone(&self.store), self.thread).settle().await?)
     }
 
-    async fn read(&self, query: ReadQuery) -> Result<Vec<(Seq, Record)>, Error> {
+    pub(super) async fn read(&self, query: ReadQuery) -> Result<Vec<(Seq, Record)>, Error> {
         Ok(self.store.read(self.thread, query).await?)
     }
 
@@ -190,7 +195,7 @@ impl Log {
         let kinds: &[Kind] = match view {
             ItemsView::NotLoaded => &[Kind::TurnStarted, Kind::TurnEnded],
             ItemsView::Summary => &[Kind::TurnStarted, Kind::TurnEnded, Kind::Message],
-            ItemsView::Full => &[Kind::TurnStarted, Kind::TurnEnded, Kind::Message, Kind::Activity],
+            ItemsView::Full => &[Kind::TurnStarted, Kind::TurnEnded, Kind::Message, Kind::Activity, Kind::Plan],
         };
         let query = ReadQuery::of(kinds).within(range);
         let is_open = |turn: &Turn| turn.status == TurnStatus::InProgress;
@@ -217,6 +222,7 @@ fn fold_turns(records: Vec<(Seq, Record)>, view: ItemsView) -> Vec<Turn> {
                 turns.push(Turn::started(id, at_ms, view));
             }
             (Record::TurnEnded { status, error, at_ms }, Some(turn)) => turn.end(status, error, started_ms..at_ms),
+            (Record::Plan { steps, .. }, Some(turn)) => turn.plan = Some(steps),
             (Record::Item { item, .. }, Some(turn)) if view == ItemsView::Full || turn.items.is_empty() => {
                 turn.items.push(item)
             }

@@ -2,17 +2,13 @@
 
 use futures::future::BoxFuture;
 use latigo_protocol::{
-    Decision, DeltaNotification, ErrorNotification, HookNotification, ServerNotification, ThreadId, ThreadItem,
-    ThreadTokenUsage, TokenUsage, TokenUsageNotification, TurnStatus,
+    Decision, ErrorNotification, HookNotification, ServerNotification, ThreadId, ThreadItem, ThreadTokenUsage,
+    TokenUsage, TurnStatus,
 };
 use latigo_store::{Record, StoreError};
 
 use super::ReviewError;
-use crate::{
-    Error, Event, Prompt, RunningTurn, Thread,
-    error::Stop,
-    turn::{Recorder, Stream},
-};
+use crate::{Error, Event, Prompt, RunningTurn, Thread, error::Stop, turn::Recorder};
 
 /// Runs one turn of the reviewer, and returns its answer.
 pub(super) async fn ask(reviewer: &Thread, prompt: Prompt, recorder: &Recorder) -> Result<String, Stop> {
@@ -44,7 +40,9 @@ fn start(reviewer: &Thread, prompt: Prompt) -> BoxFuture<'_, Result<RunningTurn,
 }
 
 async fn relay(notification: ServerNotification, reviewer: ThreadId, recorder: &Recorder) -> Result<(), StoreError> {
-    let stream = |stream, text: DeltaNotification| recorder.stream(&text.item_id, stream, text.delta);
+    if let Some((stream, text)) = notification.streamed() {
+        recorder.stream(&text.item_id, stream, text.delta.clone());
+    }
     let as_ours = |hook: HookNotification, make: fn(_) -> _| {
         recorder.notify(|thread_id, turn_id| make(HookNotification { thread_id, turn_id, ..hook }))
     };
@@ -56,13 +54,6 @@ async fn relay(notification: ServerNotification, reviewer: ThreadId, recorder: &
             if completed.thread_id == reviewer && is_shown(&completed.item) =>
         {
             recorder.save(vec![recorder.completion(completed.item)]).await?;
-        }
-        ServerNotification::CommandOutputDelta(text) => stream(Stream::Output, text),
-        ServerNotification::ReasoningSummaryDelta(text) => {
-            stream(Stream::Summary(text.summary_index.unwrap_or(0)), text)
-        }
-        ServerNotification::ReasoningTextDelta(text) => {
-            stream(Stream::Reasoning(text.content_index.unwrap_or(0)), text)
         }
         ServerNotification::HookStarted(hook) => as_ours(hook, ServerNotification::HookStarted),
         ServerNotification::HookCompleted(hook) => as_ours(hook, ServerNotification::HookCompleted),
@@ -88,11 +79,6 @@ async fn charge(usage: ThreadTokenUsage, recorder: &Recorder) -> Result<(), Stor
     let (mut total, own_size) =
         recorder.thread.0.context().await.map(|context| (context.total_usage, context.tokens))?;
     total += usage.last;
-    let last = TokenUsage { total_tokens: own_size, ..TokenUsage::default() };
-    recorder.save(vec![Record::Usage { last, total }]).await?;
-    let token_usage = ThreadTokenUsage { total, ..usage };
-    recorder.notify(|thread_id, turn_id| {
-        ServerNotification::TokenUsageUpdated(TokenUsageNotification { thread_id, turn_id, token_usage })
-    });
-    Ok(())
+    let last = TokenUsage { total_tokens: own_size, ..usage.last };
+    recorder.save(vec![Record::Usage { last, total, window: usage.model_context_window }]).await.map(drop)
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use latigo_model::parse_input_item;
 use latigo_protocol::{
-    ItemsView, ServerNotification, SettingsOverrides, ThreadNotification, Turn, TurnId, TurnNotification,
+    Cursor, ItemsView, ServerNotification, SettingsOverrides, ThreadRevertedNotification, Turn, TurnId,
+    TurnNotification,
 };
 use latigo_store::{Record, StoreError, Then};
 use serde_json::Value;
@@ -51,8 +52,26 @@ impl Thread {
         let mut state = self.0.state.lock();
         let active = state.active.as_mut().filter(|active| active.takes_input()).ok_or(Error::NoActiveTurn("steer"))?;
         expect_turn(active, expected)?;
-        active.post(message);
+        if !active.client_ids.iter().any(|known| Some(&**known) == message.client_id()) {
+            active.post(message);
+        }
         Ok(())
+    }
+
+    /// The turn that was given the message which a client calls `client_id`, if any was.
+    pub async fn turn_of_message(&self, client_id: &str) -> Result<Option<Turn>, Error> {
+        self.find_message(&mut *self.journal_between_endings().await?, Some(client_id)).await
+    }
+
+    async fn find_message(&self, journal: &mut Journal, client_id: Option<&str>) -> Result<Option<Turn>, Error> {
+        let Some(client_id) = client_id else { return Ok(None) };
+        if let Some(active) = &self.0.state.lock().active
+            && active.client_ids.iter().any(|known| known == client_id)
+        {
+            return Ok(Some(active.turn.clone()));
+        }
+        let Some(turn) = journal.turn_of_message(client_id).await? else { return Ok(None) };
+        self.0.harness.log(self.id()).turn(&turn).await.map(Some)
     }
 
     /// Stops the running turn, if it is `expected` or none is named. What it has said and done so far is kept.
@@ -62,6 +81,14 @@ impl Thread {
         expected.map_or(Ok(()), |expected| expect_turn(active, expected))?;
         active.interrupt();
         Ok(())
+    }
+
+    /// Waits until no turn is running.
+    pub async fn idle(&self) {
+        let running = || self.0.state.lock().active.as_ref().map(|active| active.ended.clone());
+        while let Some(ended) = running() {
+            ended.cancelled().await;
+        }
     }
 
     /// Starts a turn that replaces the model's context with a summary. The timeline keeps everything.
@@ -112,11 +139,9 @@ impl Thread {
                 Ok(position) => journal.truncate(position).await?,
                 Err(error) => return Err(journal.give_up(error).await),
             }
-            thread
-                .0
-                .state
-                .lock()
-                .notify(ServerNotification::ThreadReverted(ThreadNotification { thread_id: thread.id() }));
+            let (thread_id, cursor) = (thread.id(), Some(thread.cursor().await?));
+            let reverted = ServerNotification::ThreadReverted(ThreadRevertedNotification { thread_id, cursor });
+            thread.0.state.lock().notify(reverted);
             Ok(())
         })
         .await
@@ -126,7 +151,11 @@ impl Thread {
         self.uncancellable(async move |thread| {
             let mut journal = thread.journal_between_endings().await?;
             let running = thread.0.state.lock().active.as_ref().map(|active| active.turn.clone());
+            let client_id = if let Work::Message(message) = &work { message.client_id() } else { None };
             if let Some(turn) = running {
+                if let Some(earlier) = thread.find_message(&mut journal, client_id).await? {
+                    return Ok(earlier);
+                }
                 if let Work::Alone = work {
                     return Err(Error::TurnRunning(turn.id));
                 }
@@ -139,30 +168,34 @@ impl Thread {
             if journal.claim().await? == Found::Changed {
                 *thread.0.context.lock().await = None;
             }
+            if let Some(earlier) = thread.find_message(&mut journal, client_id).await.transpose() {
+                return journal.give_up(earlier).await;
+            }
             let (id, at_ms) = (TurnId::generate(), now_ms());
             let recorded = async {
                 thread.update_settings(changes).await?;
                 Ok(journal.append(&[Record::TurnStarted { id: id.clone(), at_ms }], Then::Hold).await?)
             };
-            if let Err(error) = recorded.await {
-                return Err(journal.give_up(error).await);
-            }
+            let cursor = match recorded.await {
+                Ok(position) => Cursor::after(position, at_ms),
+                Err(error) => return Err(journal.give_up(error).await),
+            };
             let turn = Turn::started(id, at_ms, ItemsView::NotLoaded);
-            tokio::spawn(turn::run(thread.begin(turn.clone(), work), plan, at_ms));
+            tokio::spawn(turn::run(thread.begin(turn.clone(), cursor, work), plan, at_ms));
             Ok(turn)
         })
         .await
     }
 
-    fn begin(&self, turn: Turn, work: Work) -> Recorder {
-        let started = ServerNotification::TurnStarted(TurnNotification { thread_id: self.id(), turn: turn.clone() });
+    fn begin(&self, turn: Turn, cursor: Cursor, work: Work) -> Recorder {
+        let started = TurnNotification { thread_id: self.id(), turn: turn.clone(), cursor: Some(cursor) };
         let mut state = self.0.state.lock();
         state.cancel_rest();
-        let active = state.active.insert(Active::new(turn));
+        let active = state.active.insert(Active::new(turn, cursor));
         self.hand_over(work, active);
         let recorder = Recorder::new(self, active);
         state.notify_status();
-        state.notify(started);
+        state.notify(ServerNotification::TurnStarted(started));
         recorder
     }
 

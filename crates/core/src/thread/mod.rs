@@ -4,6 +4,7 @@
 //! never held across a wait. So interrupting and steering never queue behind the work that they change.
 
 mod asking;
+mod audience;
 mod control;
 mod goal;
 mod prompt;
@@ -16,10 +17,9 @@ use std::{path::PathBuf, sync::Arc};
 
 use latigo_config::Host;
 use latigo_protocol::{
-    ApprovalsReviewer, BackgroundTerminal, BackwardsCursors, Goal, InitialTurnsPage, ServerNotification, SessionSource,
-    SettingsOverrides, ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadResumeResponse,
-    ThreadSettings, ThreadSettingsUpdatedNotification, ThreadStatus, ThreadStatusChangedNotification,
-    ThreadTurnsListParams, TurnId,
+    ApprovalsReviewer, BackgroundTerminal, BackwardsCursors, Cursor, Goal, ServerNotification, SessionSource,
+    SettingsOverrides, ThreadId, ThreadItem, ThreadNotification, ThreadOpenResponse, ThreadSettings,
+    ThreadSettingsUpdatedNotification, ThreadStatus, ThreadStatusChangedNotification, TurnId,
 };
 use latigo_store::{Change, StoreError, ThreadInfo, ThreadStore};
 use parking_lot::Mutex;
@@ -32,8 +32,7 @@ pub(crate) use self::{
 };
 pub use self::{prompt::Prompt, running::RunningTurn};
 use crate::{
-    Error, Harness, Listener, blocking, context::Context, history::add_open_items, instructions::Instructions,
-    journal::Journal, settings::Chosen,
+    Error, Harness, blocking, context::Context, instructions::Instructions, journal::Journal, settings::Chosen,
 };
 
 /// A cheap handle. When the last is dropped and no turn runs, the thread is unloaded and its commands end.
@@ -153,51 +152,6 @@ impl Thread {
         self.0.state.lock().chosen.to_wire()
     }
 
-    /// Tells `listener` of all that happens from now on, and asks it the questions that are still open. That includes
-    /// the thread's sub-agents, each under its own id.
-    pub fn subscribe(&self, listener: &Arc<dyn Listener>) {
-        if self.0.state.lock().subscribe(listener) {
-            self.introduce_team(listener);
-        }
-    }
-
-    pub fn unsubscribe(&self, listener: &Arc<dyn Listener>) {
-        self.0.state.lock().audience.lock().retain(|known| !Arc::ptr_eq(known, listener));
-    }
-
-    /// Takes a snapshot of the thread and subscribes, in one step: each event is either in the one or sent to the other.
-    pub async fn join(
-        &self,
-        listener: &Arc<dyn Listener>,
-        with_turns: bool,
-        page: Option<InitialTurnsPage>,
-    ) -> Result<ThreadResumeResponse, Error> {
-        let _no_commits = self.0.journal.lock().await;
-        let log = self.0.harness.log(self.id());
-        let mut opened = self.describe().await?;
-        if with_turns {
-            opened.thread.turns = log.all_turns().await?;
-        }
-        let mut initial_turns_page = None;
-        if let Some(InitialTurnsPage { limit, sort_direction, items_view }) = page {
-            let params =
-                ThreadTurnsListParams { thread_id: self.id(), cursor: None, limit, sort_direction, items_view };
-            initial_turns_page = Some(log.turns_page(&params).await?);
-        }
-        let cursors = log.backwards_cursors().await?;
-
-        let mut state = self.0.state.lock();
-        let is_new = state.subscribe(listener);
-        opened.thread.status = state.status();
-        add_open_items(&mut opened.thread.turns, state.open_items());
-        initial_turns_page.iter_mut().for_each(|page| add_open_items(&mut page.data, state.open_items()));
-        drop(state);
-        if is_new {
-            self.introduce_team(listener);
-        }
-        Ok(ThreadResumeResponse { opened, initial_turns_page, cursors })
-    }
-
     /// The thread, without its turns, and what its next turn will run with.
     pub async fn describe(&self) -> Result<ThreadOpenResponse, Error> {
         let (harness, chosen) = (&self.0.harness, self.chosen());
@@ -213,6 +167,7 @@ impl Thread {
             approvals_reviewer: ApprovalsReviewer::User,
             sandbox: settings.sandbox_policy,
             reasoning_effort: settings.effort,
+            cursor: None,
         })
     }
 
@@ -230,6 +185,13 @@ impl Thread {
             }
         });
         Ok(())
+    }
+
+    /// The place after all that the thread has stored.
+    pub async fn cursor(&self) -> Result<Cursor, Error> {
+        let log = self.0.harness.log(self.id());
+        log.settle().await?;
+        log.end().await
     }
 
     pub async fn backwards_cursors(&self) -> Result<BackwardsCursors, Error> {

@@ -14,7 +14,7 @@ use crate::Error;
 #[derive(Debug, Clone, Default)]
 pub struct Prompt {
     pub input: Vec<UserInput>,
-    /// The client's own name for this message, which its item carries.
+    /// The client's own name for this message, which its item carries. A second message of that name is not taken.
     pub client_id: Option<String>,
     /// A JSON Schema for the answer. It counts only when the prompt starts a turn.
     pub output_schema: Option<Value>,
@@ -48,6 +48,10 @@ impl Incoming {
         Self { item: None, context: vec![ContextItem::about(Topic::Notice, text)], wants_reply: true }
     }
 
+    pub(super) fn client_id(&self) -> Option<&str> {
+        self.item.as_ref()?.client_id()
+    }
+
     /// Local images are read now, so that one that is missing is the request's error and not the turn's.
     pub(crate) fn from_user(input: Vec<UserInput>, client_id: Option<String>, cwd: &Path) -> Result<Self, Error> {
         let part = |input: &UserInput| {
@@ -69,6 +73,7 @@ impl Incoming {
         if parts.is_empty() {
             return Err(Error::Invalid("the input is empty"));
         }
+        let client_id = client_id.filter(|id| !id.is_empty());
         let item = ThreadItem::UserMessage { id: ItemId::generate(), client_id, content: input };
         Ok(Self { item: Some(item), context: vec![ContextItem::message(Role::User, parts)], wants_reply: true })
     }

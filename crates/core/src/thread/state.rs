@@ -3,7 +3,8 @@
 use std::sync::{Arc, Weak};
 
 use latigo_protocol::{
-    ActiveFlag, Goal, ServerNotification, ThreadId, ThreadItem, ThreadStatus, ThreadStatusChangedNotification, Turn,
+    ActiveFlag, Cursor, Goal, ServerNotification, ThreadId, ThreadItem, ThreadStatus, ThreadStatusChangedNotification,
+    Turn, TurnDiffNotification,
 };
 use parking_lot::Mutex;
 use tokio::{sync::Notify, task::AbortHandle};
@@ -40,6 +41,11 @@ pub(super) struct Parent {
 /// The turn in progress.
 pub(crate) struct Active {
     pub(crate) turn: Turn,
+    /// The place after the last record that clients were told of.
+    pub(crate) cursor: Cursor,
+    pub(crate) diff: Option<TurnDiffNotification>,
+    /// The clients' own names for the messages that it has been given, saved or not.
+    pub(super) client_ids: Vec<String>,
     /// What has come for the model since its last request.
     pub(crate) inbox: Vec<Incoming>,
     /// Woken when the inbox grows.
@@ -61,12 +67,15 @@ pub(crate) struct Active {
 }
 
 impl Active {
-    pub(crate) fn new(turn: Turn) -> Self {
+    pub(crate) fn new(turn: Turn, cursor: Cursor) -> Self {
         let side_jobs = TaskTracker::new();
         // Closed, a tracker still takes tasks, and waiting on it ends whenever it is empty.
         side_jobs.close();
         Self {
             turn,
+            cursor,
+            diff: None,
+            client_ids: Vec::new(),
             inbox: Vec::new(),
             doorbell: Arc::default(),
             has_served_goal: false,
@@ -81,6 +90,7 @@ impl Active {
     }
 
     pub(crate) fn post(&mut self, incoming: Incoming) {
+        self.client_ids.extend(incoming.client_id().map(Into::into));
         self.inbox.push(incoming);
         self.doorbell.notify_waiters();
     }

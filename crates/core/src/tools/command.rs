@@ -7,7 +7,7 @@ use std::{
 };
 
 use latigo_protocol::{
-    ApprovalPolicy, CommandApprovalParams, CommandExecution, CommandSource, ItemId, ItemStatus, ServerRequest,
+    ApprovalPolicy, CommandApprovalParams, CommandExecution, CommandSource, ItemId, ItemStatus, ServerRequest, Stream,
     TerminalSize, ThreadItem, context::ToolCall,
 };
 use latigo_sandbox::{Confinement, SandboxError, Stdio};
@@ -28,7 +28,7 @@ use super::{
 use crate::{
     Workspace,
     thread::Background,
-    turn::{Agent, Recorder, Stream},
+    turn::{Agent, Recorder},
 };
 
 #[derive(Deserialize)]

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use futures::{TryFutureExt, future::join_all};
 use latigo_protocol::{
-    Permissions, ServerNotification, ThreadItem, TurnDiffNotification,
+    Permissions, ThreadItem,
     context::{ContextItem, Part, ToolCall, plain_text},
 };
 use latigo_store::{Record, StoreError};
@@ -139,9 +139,7 @@ async fn run(agent: &Agent, call: &ToolCall) -> Result<(), Error> {
     let for_model = [call.output(for_model)].into_iter().chain(context).map(Record::Context);
     recorder.save(for_model.chain(completion).collect()).await?;
     if let Some(diff) = diff {
-        recorder.notify(|thread_id, turn_id| {
-            ServerNotification::TurnDiffUpdated(TurnDiffNotification { thread_id, turn_id, diff })
-        });
+        recorder.show_diff(diff);
     }
     Ok(())
 }
@@ -166,7 +164,7 @@ async fn dispatch(agent: &Agent, handler: &Handler, call: &ToolCall) -> ToolResu
         Handler::Command => command::exec_command(agent, call).await,
         Handler::Typing => terminal::write_stdin(agent, call).await,
         Handler::Patch => patch::apply_patch(agent, call).await,
-        Handler::UpdatePlan => planning::update_plan(agent, call),
+        Handler::UpdatePlan => planning::update_plan(agent, call).await,
         Handler::ViewImage => small::view_image(agent, call).await,
         Handler::RequestPermissions => small::request_permissions(agent, call).await,
         Handler::AskUser => planning::ask_user(agent, call).await,

@@ -3,25 +3,25 @@
 use std::collections::HashSet;
 
 use latigo_protocol::{
-    GoalStatus, PlanStep, ServerNotification, ServerRequest, ThreadItem, TurnPlanNotification, UserInputParams,
-    UserInputResponse, UserQuestion, context::ToolCall,
+    GoalStatus, PlanStep, ServerRequest, ThreadItem, UserInputParams, UserInputResponse, UserQuestion,
+    context::ToolCall,
 };
+use latigo_store::Record;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Outcome, ToolError, ToolResult, arguments, rejected};
 use crate::turn::Agent;
 
-pub(super) fn update_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
+pub(super) async fn update_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
     #[derive(Deserialize)]
     struct Arguments {
         explanation: Option<String>,
         plan: Vec<PlanStep>,
     }
     let Arguments { explanation, plan } = arguments(call)?;
-    agent.recorder.notify(|thread_id, turn_id| {
-        ServerNotification::TurnPlanUpdated(TurnPlanNotification { thread_id, turn_id, explanation, plan })
-    });
+    let saved = agent.recorder.save(vec![Record::Plan { explanation, steps: plan }]).await;
+    saved.map_err(|error| ToolError::Failed(error.into()))?;
     Ok(Outcome::text("Plan updated"))
 }
 

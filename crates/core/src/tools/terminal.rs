@@ -8,7 +8,7 @@ use std::{
 };
 
 use latigo_protocol::{
-    ApprovalPolicy, CommandExecution, CommandSource, ItemId, ItemStatus, ServerNotification,
+    ApprovalPolicy, CommandExecution, CommandSource, ItemId, ItemStatus, ServerNotification, Stream,
     TerminalInteractionNotification, ThreadItem, context::ToolCall,
 };
 use latigo_sandbox::Confinement;
@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     thread::Background,
-    turn::{Agent, Recorder, Stream},
+    turn::{Agent, Recorder},
 };
 
 pub(crate) const DEFAULT_OUTPUT_TOKENS: usize = 10_000;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use latigo_protocol::{
-    CommandSource, ItemId, ThreadItem,
+    CommandSource, ItemId, Stream, ThreadItem,
     context::{ContextItem, Topic},
 };
 use latigo_sandbox::Stdio;
@@ -13,12 +13,7 @@ use super::{
     command::{new_item, start},
     terminal::{DEFAULT_OUTPUT_TOKENS, closed_item},
 };
-use crate::{
-    Error, Workspace,
-    journal::cut_short,
-    thread::Incoming,
-    turn::{Recorder, Stream},
-};
+use crate::{Error, Workspace, journal::cut_short, thread::Incoming, turn::Recorder};
 
 pub(crate) async fn run(recorder: Recorder, script: String, timeout: Duration) {
     if let Err(error) = try_run(&recorder, script, timeout).await {

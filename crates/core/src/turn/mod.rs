@@ -20,10 +20,7 @@ use latigo_protocol::{
 use latigo_store::{Record, Then};
 use serde_json::Value;
 
-pub(crate) use self::{
-    agent::Agent,
-    recorder::{Recorder, Stream},
-};
+pub(crate) use self::{agent::Agent, recorder::Recorder};
 use crate::{Error, error::Stop, journal::cut_short, now_ms, review::Review, tools};
 
 /// How long an idle thread keeps an empty sandbox, which costs the kernel about half a megabyte.
@@ -60,7 +57,9 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
         records.push(Record::Context(ContextItem::about(Topic::Notice, INTERRUPTED.into())));
     }
     records.push(Record::TurnEnded { status, error: error.clone(), at_ms: ended_ms });
-    if let Err(unsaved) = recorder.commit(records, Then::Release).await {
+    // Held until the end has been told, so that a client that joins now hears of it once.
+    let mut journal = recorder.thread.0.journal.lock().await;
+    if let Err(unsaved) = recorder.commit(&mut journal, records, Then::Release).await {
         (status, error) = (TurnStatus::Failed, Some(TurnError::from(&unsaved.into())));
     }
     if let Some(error) = &error {
@@ -73,7 +72,8 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
     turn.end(status, error, started_ms..ended_ms);
     (turn.items, turn.items_view) = (Vec::from_iter(active.answer), ItemsView::Summary);
     state.notify_status();
-    state.notify(ServerNotification::TurnCompleted(TurnNotification { thread_id: recorder.thread.id(), turn }));
+    let (thread_id, cursor) = (recorder.thread.id(), Some(active.cursor));
+    state.notify(ServerNotification::TurnCompleted(TurnNotification { thread_id, turn, cursor }));
     active.ended.cancel();
 
     let thread = Arc::downgrade(&recorder.thread.0);

@@ -4,9 +4,8 @@ use std::pin::pin;
 
 use futures::future::select;
 use latigo_protocol::{
-    ApprovalSubject, DeltaNotification, ErrorNotification, ItemCompletedNotification, ItemId, ItemStartedNotification,
-    ServerNotification, ServerRequest, SummaryPartAddedNotification, ThreadId, ThreadItem, TurnError, TurnId,
-    WarningNotification,
+    ApprovalSubject, Cursor, ErrorNotification, ItemId, ItemStartedNotification, ServerNotification, ServerRequest,
+    Stream, ThreadId, ThreadItem, TurnDiffNotification, TurnError, TurnId, WarningNotification,
 };
 use latigo_store::{Kind, Record, Seq, StoreError, Then};
 use serde_json::Value;
@@ -15,6 +14,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     Thread,
     error::Stop,
+    history::event_of,
+    journal::Journal,
     now_ms,
     thread::{Active, Incoming},
 };
@@ -25,15 +26,6 @@ pub(crate) struct Recorder {
     pub(crate) turn_id: TurnId,
     pub(crate) interruption: CancellationToken,
     side_jobs: TaskTracker,
-}
-
-/// The text of an item that a delta adds to.
-#[derive(Clone, Copy)]
-pub(crate) enum Stream {
-    Message,
-    Summary(usize),
-    Reasoning(usize),
-    Output,
 }
 
 impl Recorder {
@@ -100,28 +92,15 @@ impl Recorder {
             return;
         };
         text.push_str(&delta);
+        stream.events((self.thread.id(), &self.turn_id, id), is_new_part, delta).for_each(|event| state.notify(event));
+    }
 
-        let (thread_id, turn_id, item_id) = (self.thread.id(), self.turn_id.clone(), id.clone());
-        if let (Stream::Summary(summary_index), true) = (stream, is_new_part) {
-            let added = SummaryPartAddedNotification {
-                thread_id,
-                turn_id: turn_id.clone(),
-                item_id: id.clone(),
-                summary_index,
-            };
-            state.notify(ServerNotification::ReasoningSummaryPartAdded(added));
-        }
-        let delta = DeltaNotification { thread_id, turn_id, item_id, summary_index: None, content_index: None, delta };
-        state.notify(match stream {
-            Stream::Message => ServerNotification::AgentMessageDelta(delta),
-            Stream::Summary(part) => {
-                ServerNotification::ReasoningSummaryDelta(DeltaNotification { summary_index: Some(part), ..delta })
-            }
-            Stream::Reasoning(part) => {
-                ServerNotification::ReasoningTextDelta(DeltaNotification { content_index: Some(part), ..delta })
-            }
-            Stream::Output => ServerNotification::CommandOutputDelta(delta),
-        });
+    /// Shows all that the turn has changed so far.
+    pub(crate) fn show_diff(&self, diff: String) {
+        let changed = TurnDiffNotification { thread_id: self.thread.id(), turn_id: self.turn_id.clone(), diff };
+        let mut state = self.thread.0.state.lock();
+        state.active.iter_mut().for_each(|active| active.diff = Some(changed.clone()));
+        state.notify(ServerNotification::TurnDiffUpdated(changed));
     }
 
     /// The record that completes `item`.
@@ -129,22 +108,27 @@ impl Recorder {
         Record::Item { turn_id: self.turn_id.clone(), item }
     }
 
-    /// Commits `records`, and only then shows the items that they complete. Returns the position of the first.
+    /// Commits `records`, and only then shows what they tell. Returns the position of the first.
     pub(crate) async fn save(&self, records: Vec<Record>) -> Result<Seq, StoreError> {
-        self.commit(records, Then::Hold).await
+        self.commit(&mut *self.thread.0.journal.lock().await, records, Then::Hold).await
     }
 
-    pub(super) async fn commit(&self, records: Vec<Record>, then: Then) -> Result<Seq, StoreError> {
-        let mut journal = self.thread.0.journal.lock().await;
+    pub(super) async fn commit(
+        &self,
+        journal: &mut Journal,
+        records: Vec<Record>,
+        then: Then,
+    ) -> Result<Seq, StoreError> {
         let first = journal.append(&records, then).await?;
         let mut for_model = Vec::new();
         for (seq, record) in (first..).zip(records) {
-            match record {
-                Record::Item { item, .. } => self.show_completed(item),
-                _ if matches!(record.kind(), Kind::Context | Kind::Compacted | Kind::Usage) => {
-                    for_model.push((seq, record))
+            match record.kind() {
+                Kind::Context | Kind::Compacted => for_model.push((seq, record)),
+                Kind::Usage => {
+                    for_model.push((seq, record.clone()));
+                    self.show(seq, record);
                 }
-                _ => {}
+                _ => self.show(seq, record),
             }
         }
         if !for_model.is_empty()
@@ -155,21 +139,19 @@ impl Recorder {
         Ok(first)
     }
 
-    fn show_completed(&self, item: ThreadItem) {
+    fn show(&self, seq: Seq, record: Record) {
         let mut state = self.thread.0.state.lock();
-        if let Some(active) = &mut state.active {
+        let Some(active) = &mut state.active else { return };
+        active.cursor = Cursor { next: seq + 1, ..active.cursor };
+        if let Record::Item { item, .. } = &record {
             active.open_items.retain(|open| open.id() != item.id());
             if let ThreadItem::AgentMessage { .. } = item {
                 active.answer = Some(item.clone());
             }
         }
-        let completed = ItemCompletedNotification {
-            thread_id: self.thread.id(),
-            turn_id: self.turn_id.clone(),
-            item,
-            completed_at_ms: now_ms(),
-        };
-        state.notify(ServerNotification::ItemCompleted(completed));
+        if let Some(event) = event_of(record, self.thread.id(), &self.turn_id, Some(active.cursor), now_ms()) {
+            state.notify(event);
+        }
     }
 
     /// What a request for approval says of an open item.
@@ -234,6 +216,8 @@ impl Recorder {
         let mut records = Vec::new();
         for Incoming { item, context, .. } in inbox {
             records.extend(context.into_iter().map(Record::Context));
+            let client_id = item.as_ref().and_then(ThreadItem::client_id).map(Into::into);
+            records.extend(client_id.map(|client_id| Record::Receipt { client_id, turn_id: self.turn_id.clone() }));
             records.extend(item.inspect(|item| self.start(item.clone())).map(|item| self.completion(item)));
         }
         records
@@ -268,23 +252,4 @@ impl Recorder {
 
 fn reply_is_due(active: &Active) -> bool {
     active.inbox.iter().any(|incoming| incoming.wants_reply)
-}
-
-impl Stream {
-    /// The text to add to, and whether it is a part that the item did not have yet.
-    fn text_of(self, item: &mut ThreadItem) -> Option<(&mut String, bool)> {
-        match (self, item) {
-            (Self::Message, ThreadItem::AgentMessage { text, .. }) => Some((text, false)),
-            (Self::Output, ThreadItem::CommandExecution(command)) => {
-                Some((command.aggregated_output.get_or_insert_default(), false))
-            }
-            (Self::Summary(part), ThreadItem::Reasoning { summary: parts, .. })
-            | (Self::Reasoning(part), ThreadItem::Reasoning { content: parts, .. }) => {
-                let is_new = part >= parts.len();
-                parts.resize(parts.len().max(part + 1), String::new());
-                Some((&mut parts[part], is_new))
-            }
-            _ => None,
-        }
-    }
 }

@@ -5,12 +5,12 @@ use std::{pin::pin, time::Duration};
 use futures::StreamExt;
 use latigo_model::{Fault, ModelError, ModelEvent, Reply, Slot};
 use latigo_protocol::{
-    ItemId, MessagePhase, ServerNotification, ThreadItem, ThreadTokenUsage, TokenUsage, TokenUsageNotification,
+    ItemId, MessagePhase, Stream, ThreadItem, TokenUsage,
     context::{ContextItem, ToolCall},
 };
 use latigo_store::Record;
 
-use super::{Agent, Recorder, Stream};
+use super::{Agent, Recorder};
 use crate::error::Stop;
 
 const MAX_CALL_ID_BYTES: usize = 64;
@@ -56,12 +56,8 @@ impl Agent {
         };
         let mut total = self.recorder.thread.0.context().await?.total_usage;
         total += last;
-        records.push(Record::Usage { last, total });
+        records.push(Record::Usage { last, total, window: self.setup.context_window() });
         self.recorder.save(records).await?;
-        let token_usage = ThreadTokenUsage { total, last, model_context_window: self.setup.context_window() };
-        self.recorder.notify(|thread_id, turn_id| {
-            ServerNotification::TokenUsageUpdated(TokenUsageNotification { thread_id, turn_id, token_usage })
-        });
         self.count_against_goals(last.total_tokens.saturating_sub(last.cached_input_tokens)).await
     }
 

@@ -9,19 +9,12 @@ use std::{
 
 use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
-use reqwest::{
-    StatusCode, Upgraded,
-    header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE},
-};
+use reqwest::Upgraded;
 use serde_json::Value;
 use tokio::{sync::oneshot, task::JoinHandle, time::timeout};
 use tokio_tungstenite::{
     WebSocketStream,
-    tungstenite::{
-        self, Message, Utf8Bytes,
-        handshake::{client::generate_key, derive_accept_key},
-        protocol::{Role, WebSocketConfig},
-    },
+    tungstenite::{self, Message, Utf8Bytes},
 };
 
 use super::{Responses, chain::Chain};
@@ -156,19 +149,8 @@ impl Sockets {
         if self.shunned_since.lock().is_some_and(|since| since.elapsed() < SHUN_FOR) {
             return None;
         }
-        let (request, key) = (http.upgrade(Responses.path())?, generate_key());
-        let upgrade = async {
-            let request = request.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
-            let response =
-                request.header(SEC_WEBSOCKET_VERSION, "13").header(SEC_WEBSOCKET_KEY, &key).send().await.ok()?;
-            let is_accepted = response.status() == StatusCode::SWITCHING_PROTOCOLS
-                && *response.headers().get(SEC_WEBSOCKET_ACCEPT)? == derive_accept_key(key.as_bytes());
-            if is_accepted { response.upgrade().await.ok() } else { None }
-        };
-        let Ok(Some(stream)) = timeout(UPGRADE_TIMEOUT, upgrade).await else { return self.shun() };
-        let limits =
-            WebSocketConfig::default().max_message_size(Some(MAX_EVENT_BYTES)).max_frame_size(Some(MAX_EVENT_BYTES));
-        Some(Socket::from_raw_socket(stream, Role::Client, Some(limits.read_buffer_size(16 << 10))).await)
+        let opening = latigo_net::websocket::open(http.upgrade(Responses.path())?, Some(MAX_EVENT_BYTES));
+        timeout(UPGRADE_TIMEOUT, opening).await.ok().and_then(Result::ok).or_else(|| self.shun())
     }
 
     fn shun<T>(&self) -> Option<T> {

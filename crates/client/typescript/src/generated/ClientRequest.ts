@@ -2,6 +2,7 @@
 
 import type {
   CancelLoginAccountParams,
+  CatchUpParams,
   CollaborationModeListParams,
   CommandExecParams,
   CommandExecResizeParams,
@@ -79,6 +80,7 @@ export type ClientRequest =
   | { id: RequestId; method: "thread/start"; params?: ThreadStartParams }
   | { id: RequestId; method: "thread/resume"; params: ThreadResumeParams }
   | { id: RequestId; method: "thread/fork"; params: ThreadForkParams }
+  | { id: RequestId; method: "latigo/thread/catchUp"; params: CatchUpParams }
   | { id: RequestId; method: "thread/unsubscribe"; params: ThreadUnsubscribeParams }
   | { id: RequestId; method: "thread/read"; params: ThreadReadParams }
   | { id: RequestId; method: "thread/list"; params?: ThreadListParams }

@@ -5,6 +5,7 @@ import type {
   AccountUpdatedNotification,
   CommandExecOutputDeltaNotification,
   ConfigWarningNotification,
+  ConnectionNotification,
   DeltaNotification,
   Empty,
   ErrorNotification,
@@ -21,6 +22,7 @@ import type {
   TerminalInteractionNotification,
   ThreadNameUpdatedNotification,
   ThreadNotification,
+  ThreadRevertedNotification,
   ThreadSettingsUpdatedNotification,
   ThreadStartedNotification,
   ThreadStatusChangedNotification,
@@ -39,7 +41,7 @@ export type ServerNotification =
   | { method: "thread/settings/updated"; params: ThreadSettingsUpdatedNotification }
   | { method: "thread/archived"; params: ThreadNotification }
   | { method: "thread/unarchived"; params: ThreadNotification }
-  | { method: "thread/reverted"; params: ThreadNotification }
+  | { method: "thread/reverted"; params: ThreadRevertedNotification }
   | { method: "thread/deleted"; params: ThreadNotification }
   | { method: "thread/closed"; params: ThreadNotification }
   | { method: "thread/goal/updated"; params: GoalUpdatedNotification }
@@ -70,4 +72,5 @@ export type ServerNotification =
   | { method: "error"; params: ErrorNotification }
   | { method: "warning"; params: WarningNotification }
   | { method: "command/exec/outputDelta"; params: CommandExecOutputDeltaNotification }
-  | { method: "fs/changed"; params: FsChangedNotification };
+  | { method: "fs/changed"; params: FsChangedNotification }
+  | { method: "latigo/connection"; params: ConnectionNotification };

@@ -56,6 +56,15 @@ export type CancelLoginAccountResponse = { status: CancelLoginStatus };
 
 export type CancelLoginStatus = "canceled" | "notFound";
 
+/** Subscribes to a thread. The events after the cursor follow the response, and then the live ones. */
+export type CatchUpParams = { threadId: ThreadId; cursor: Cursor };
+
+export type CatchUpResponse = {
+  /** Without its turns. */
+  thread: Thread;
+  threadSettings: ThreadSettings;
+};
+
 export type ChangeKind = { type: "add" } | { type: "delete" } | { type: "update"; move_path: string | null };
 
 export type ClientCapabilities = { optOutNotificationMethods?: string[] };
@@ -68,6 +77,7 @@ export type ClientRequestResults = {
   "thread/start": ThreadOpenResponse;
   "thread/resume": ThreadResumeResponse;
   "thread/fork": ThreadOpenResponse;
+  "latigo/thread/catchUp": CatchUpResponse;
   "thread/unsubscribe": ThreadUnsubscribeResponse;
   "thread/read": ThreadResponse;
   "thread/list": ThreadPage;
@@ -311,6 +321,16 @@ export type ConfigWriteResponse = {
   filePath: string;
   overriddenMetadata: OverriddenMetadata | null;
 };
+
+/** No server sends this. A transport that reconnects by itself does, to its own client. */
+export type ConnectionNotification = {
+  isUp: boolean;
+  /** Why it is down. */
+  cause: string | null;
+};
+
+/** A place in one thread's events. It holds across connections and restarts of the server. */
+export type Cursor = string;
 
 export type CwdFilter = string | string[];
 
@@ -699,7 +719,13 @@ export type InitializeResponse = { userAgent: string; codexHome: string; platfor
 
 export type InputModality = "text" | "image";
 
-export type ItemCompletedNotification = { threadId: ThreadId; turnId: TurnId; item: ThreadItem; completedAtMs: number };
+export type ItemCompletedNotification = {
+  threadId: ThreadId;
+  turnId: TurnId;
+  item: ThreadItem;
+  completedAtMs: number;
+  cursor?: Cursor | null;
+};
 
 /** Names an item. The item of a tool call has the id of that call. */
 export type ItemId = string;
@@ -1348,6 +1374,8 @@ export type ThreadOpenResponse = {
   approvalsReviewer: ApprovalsReviewer;
   sandbox: ReportedSandboxPolicy;
   reasoningEffort: string | null;
+  /** Where this snapshot ends. */
+  cursor?: Cursor | null;
 };
 
 export type ThreadPage = {
@@ -1394,6 +1422,8 @@ export type ThreadResumeResponse = {
   approvalsReviewer: ApprovalsReviewer;
   sandbox: ReportedSandboxPolicy;
   reasoningEffort: string | null;
+  /** Where this snapshot ends. */
+  cursor?: Cursor | null;
   initialTurnsPage: TurnPage | null;
   turnsBackwardsCursor: string | null;
   itemsBackwardsCursor: string | null;
@@ -1403,6 +1433,8 @@ export type ThreadRevertParams = { threadId: ThreadId; beforeTurnId: TurnId };
 
 /** Where to start paging from the end of a thread as it is now towards its start. */
 export type ThreadRevertResponse = { thread: Thread; turnsBackwardsCursor: string | null; itemsBackwardsCursor: string | null };
+
+export type ThreadRevertedNotification = { threadId: ThreadId; cursor?: Cursor | null };
 
 export type ThreadRollbackParams = { threadId: ThreadId; numTurns: number };
 
@@ -1494,7 +1526,7 @@ export type TokenUsage = {
   reasoningOutputTokens: number;
 };
 
-export type TokenUsageNotification = { threadId: ThreadId; turnId: TurnId; tokenUsage: ThreadTokenUsage };
+export type TokenUsageNotification = { threadId: ThreadId; turnId: TurnId; tokenUsage: ThreadTokenUsage; cursor?: Cursor | null };
 
 export type ToolContent =
   | { type: "inputText"; text: string }
@@ -1511,6 +1543,8 @@ export type Turn = {
   startedAt: number | null;
   completedAt: number | null;
   durationMs: number | null;
+  /** Latigo's own: the turn's last plan, in the full view. */
+  plan?: PlanStep[] | null;
 };
 
 export type TurnDiffNotification = {
@@ -1531,7 +1565,7 @@ export type TurnInterruptParams = {
   turnId?: TurnId | null;
 };
 
-export type TurnNotification = { threadId: ThreadId; turn: Turn };
+export type TurnNotification = { threadId: ThreadId; turn: Turn; cursor?: Cursor | null };
 
 export type TurnPage = {
   data: Turn[];
@@ -1541,7 +1575,13 @@ export type TurnPage = {
   backwardsCursor?: string | null;
 };
 
-export type TurnPlanNotification = { threadId: ThreadId; turnId: TurnId; explanation: string | null; plan: PlanStep[] };
+export type TurnPlanNotification = {
+  threadId: ThreadId;
+  turnId: TurnId;
+  explanation: string | null;
+  plan: PlanStep[];
+  cursor?: Cursor | null;
+};
 
 /** Settings that a client changes for this turn and those after it. */
 export type TurnStartParams = {
