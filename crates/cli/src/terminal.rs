@@ -59,7 +59,7 @@ struct Flags {
     #[arg(short, long)]
     model: Option<String>,
     /// Use a model server on this machine: Ollama, LM Studio, llama.cpp or vLLM, whichever answers
-    #[arg(long, conflicts_with = "remote")]
+    #[arg(long)]
     oss: bool,
     /// When the agent asks you [default: on-request]
     #[arg(short, long, value_name = "POLICY", value_parser = approval_policies())]
@@ -122,6 +122,9 @@ async fn open(mut options: Options, flags: Vec<Flags>, host: Host) -> Outcome {
         (remote_flags, oss) = (flags.remote.or(remote_flags), oss || flags.oss);
     }
     let remote = remote_flags.remote(&host)?;
+    if remote.is_some() && (oss || !thread.extra_roots.is_empty()) {
+        return Err("--oss and --add-dir are about this machine; with --remote, use -c".into());
+    }
     if oss {
         let server = Harness::new(host.clone()).find_local_server(&thread).await?;
         (thread.choices.model_provider, thread.choices.model) = (Some(server.provider.into()), Some(server.model));

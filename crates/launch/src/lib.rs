@@ -5,6 +5,7 @@ mod flags;
 pub mod framing;
 mod inquiry;
 mod patch_program;
+mod remote;
 pub mod stdio;
 
 use std::{env, fmt::Display, io, path::PathBuf, process::ExitCode};
@@ -19,6 +20,7 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 pub use self::{
     flags::{ConfigFlags, SandboxFlags},
     inquiry::{Approval, Inquiry, OpenWork, fill_in},
+    remote::{GateFlags, RemoteError, RemoteFlags},
 };
 
 /// Each running command holds a few descriptors, and many systems start a process with room for only 1,024.

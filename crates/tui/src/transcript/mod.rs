@@ -112,6 +112,7 @@ impl Transcript {
                     self.complete(&item);
                 }
             }
+            self.add(turn.plan.iter().filter(|_| is_running).flat_map(|steps| look::plan(None, steps)));
             if to_skip < count.max(1) {
                 self.add(look::ending(&turn));
             }
