@@ -184,6 +184,7 @@ pub struct InitialTurnsPage {
 pub struct ThreadResumeResponse {
     #[serde(flatten)]
     pub opened: ThreadOpenResponse,
+    pub collaboration_mode: Option<CollaborationMode>,
     pub initial_turns_page: Option<Page<Turn>>,
     #[serde(flatten)]
     pub cursors: BackwardsCursors,

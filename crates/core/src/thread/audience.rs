@@ -50,8 +50,9 @@ impl Thread {
         opened.thread.status = state.status();
         add_open_items(&mut opened.thread.turns, state.open_items());
         initial_turns_page.iter_mut().for_each(|page| add_open_items(&mut page.data, state.open_items()));
+        let collaboration_mode = Some(state.chosen.to_wire().collaboration_mode);
         self.brief_and_admit(state, listener, Vec::from_iter(usage));
-        Ok(ThreadResumeResponse { opened, initial_turns_page, cursors })
+        Ok(ThreadResumeResponse { opened, collaboration_mode, initial_turns_page, cursors })
     }
 
     /// Tells `listener` what has happened since `cursor` and subscribes it, in one step.
