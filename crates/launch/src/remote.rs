@@ -54,7 +54,8 @@ impl RemoteFlags {
     /// The flags as they would be typed again.
     pub fn words(&self) -> Vec<String> {
         let file = self.remote_auth_token_file.as_ref().map(|file| file.display().to_string());
-        let values = [("", &self.remote), ("-auth-token-env", &self.remote_auth_token_env), ("-auth-token-file", &file)];
+        let values =
+            [("", &self.remote), ("-auth-token-env", &self.remote_auth_token_env), ("-auth-token-file", &file)];
         let pairs = values.into_iter().filter_map(|(name, value)| Some([format!("--remote{name}"), value.clone()?]));
         pairs.flatten().chain(self.remote_allow_plaintext.then(|| "--remote-allow-plaintext".into())).collect()
     }

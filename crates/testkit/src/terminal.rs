@@ -9,7 +9,6 @@ use std::{
     time::Instant,
 };
 
-use avt::Vt;
 use parking_lot::{Condvar, Mutex};
 use pty_process::{
     Size,
@@ -35,7 +34,7 @@ struct Shared {
 }
 
 struct Display {
-    vt: Vt,
+    vt: avt::Terminal,
     output: String,
     /// Where the last escape sequence starts in `output`.
     escape: usize,
@@ -58,7 +57,7 @@ impl Terminal {
             .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
             .spawn(pts)
             .unwrap();
-        let vt = Vt::new(columns.into(), rows.into());
+        let vt = avt::Terminal::with_scrollback(columns.into(), rows.into(), None).unwrap();
         let (output, typed_ahead) = Default::default();
         let display = Display { vt, output, escape: 0, is_mid_frame: false, is_closed: false, typed_ahead };
         let shared = Arc::new(Shared { pty, display: Mutex::new(display), changed: Condvar::new() });
@@ -88,7 +87,7 @@ impl Terminal {
     pub fn wait_until(&self, what: &str, is_wanted: impl Fn(&str) -> bool) -> String {
         let (mut display, deadline) = (self.shared.display.lock(), Instant::now() + PATIENCE);
         loop {
-            let screen = text_of(display.vt.view());
+            let screen = text_of(display.vt.screen().visible_rows());
             if !display.is_mid_frame && is_wanted(&screen) {
                 return screen;
             }
@@ -106,7 +105,7 @@ impl Terminal {
     pub fn history(&self) -> String {
         let mut display = self.shared.display.lock();
         self.shared.changed.wait_while(&mut display, |display| display.is_mid_frame && !display.is_closed);
-        text_of(display.vt.lines())
+        text_of(display.vt.screen().all_rows())
     }
 
     /// All that the program has written, escape codes included.
@@ -117,7 +116,8 @@ impl Terminal {
     /// Whether a shell could use it: it echoes, takes whole lines and shows its cursor.
     pub fn is_restored(&self) -> bool {
         let modes = tcgetattr(&self.shared.pty).unwrap().local_modes;
-        modes.contains(LocalModes::ECHO | LocalModes::ICANON) && self.shared.display.lock().vt.cursor().visible
+        modes.contains(LocalModes::ECHO | LocalModes::ICANON)
+            && self.shared.display.lock().vt.cursor().position().is_some()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -129,7 +129,7 @@ impl Terminal {
     pub fn exit_code(&mut self) -> Option<i32> {
         let mut display = self.shared.display.lock();
         self.shared.changed.wait_while_for(&mut display, |display| !display.is_closed, PATIENCE);
-        assert!(display.is_closed, "the program did not end:\n{}", text_of(display.vt.view()));
+        assert!(display.is_closed, "the program did not end:\n{}", text_of(display.vt.screen().visible_rows()));
         self.child.wait().unwrap().code()
     }
 }
@@ -185,7 +185,7 @@ impl Display {
     }
 }
 
-fn text_of<'a>(lines: impl IntoIterator<Item = &'a avt::Line>) -> String {
+fn text_of<'a>(lines: impl IntoIterator<Item = &'a avt::Row>) -> String {
     let rows: Vec<String> = lines.into_iter().map(|line| line.text().trim_end().into()).collect();
     rows.join("\n").trim_matches('\n').into()
 }

@@ -104,7 +104,9 @@ impl Loop {
             Some(Errand::End(ending)) => return ending.map(Some),
             Some(Errand::Clear) => self.terminal.clear()?,
             Some(Errand::CallUser) => self.terminal.call_user()?,
-            Some(Errand::Suspend) => self.step_aside(async { kill_current_process_group(Signal::TSTP).ok() }).await.map(drop)?,
+            Some(Errand::Suspend) => {
+                self.step_aside(async { kill_current_process_group(Signal::TSTP).ok() }).await.map(drop)?
+            }
             Some(Errand::Page(paras)) => {
                 let document = self.terminal.document(&paras);
                 let paged = self.step_aside(external::page(&document)).await?;

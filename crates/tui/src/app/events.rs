@@ -71,7 +71,9 @@ impl App {
         let (Some(session), transcript) = (&mut self.session, &mut self.transcript) else { return };
         let id = session.id;
         if let Some(piece) = told.delta() {
-            return if piece.thread_id == id { transcript.extend(&piece.item_id, &piece.delta) };
+            return if piece.thread_id == id {
+                transcript.extend(&piece.item_id, &piece.delta)
+            };
         }
         match told {
             Told::TurnStarted(started) if started.thread_id == id => {

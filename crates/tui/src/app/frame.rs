@@ -82,7 +82,11 @@ impl App {
         ];
         let doing = doing.into_iter().flatten().next().unwrap_or("Working").to_owned();
         let step = (session.elapsed()?.as_millis() / SPINNER_STEP.as_millis()) as usize;
-        Some(Para::new([doing.into(), " · Esc stops".dim()]).fit(Fit::Clipped).after(SPINNER[step % SPINNER.len()].cyan()))
+        Some(
+            Para::new([doing.into(), " · Esc stops".dim()])
+                .fit(Fit::Clipped)
+                .after(SPINNER[step % SPINNER.len()].cyan()),
+        )
     }
 
     fn waiting(&self) -> impl Iterator<Item = Para> {

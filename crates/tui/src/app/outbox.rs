@@ -43,7 +43,9 @@ impl Intent {
         match (draft.text.strip_prefix('!'), name) {
             _ if draft.is_literal => Self::Message,
             (Some(script), _) => Self::Shell(script.into()),
-            (_, Some(name)) if let Some(command) = commands::named(name) => Self::Command(command, argument.trim().into()),
+            (_, Some(name)) if let Some(command) = commands::named(name) => {
+                Self::Command(command, argument.trim().into())
+            }
             (_, Some(_)) => Self::Unknown(word.into()),
             (None, None) => Self::Message,
         }

@@ -97,7 +97,10 @@ impl Session {
     pub(crate) fn context_left(&self) -> Option<String> {
         let usage = self.usage.as_ref()?;
         let window = usage.model_context_window.filter(|window| *window > 0)?;
-        Some(format!("{:.0}% context left", window.saturating_sub(usage.last.total_tokens) as f64 * 100.0 / window as f64))
+        Some(format!(
+            "{:.0}% context left",
+            window.saturating_sub(usage.last.total_tokens) as f64 * 100.0 / window as f64
+        ))
     }
 
     pub(crate) fn tokens(&self) -> Option<String> {

@@ -107,7 +107,8 @@ impl Composer {
     /// The word to find suggestions for, if that has changed.
     pub(crate) fn new_query(&mut self) -> Option<Query> {
         // A list would take the arrow keys away from someone who is going through the history.
-        let is_recalled = self.recalled.as_ref().is_some_and(|(at, _)| self.history.entries()[*at] == self.editor.text());
+        let is_recalled =
+            self.recalled.as_ref().is_some_and(|(at, _)| self.history.entries()[*at] == self.editor.text());
         let query = Query::at_end_of(self.editor.before_cursor()).filter(|_| !is_recalled);
         if query == self.completion.query {
             return None;

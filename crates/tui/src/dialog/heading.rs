@@ -18,7 +18,8 @@ impl Heading {
         if rows + reserved <= size.height || self.body.is_empty() {
             return Vec::new();
         }
-        let lines = count(self.body.iter().map(|para| para.rows(size.width.saturating_sub(2).max(1)).len()).sum(), "line");
+        let lines =
+            count(self.body.iter().map(|para| para.rows(size.width.saturating_sub(2).max(1)).len()).sum(), "line");
         let whole = [Para::default()].into_iter().chain(self.paras()).collect();
         self.title += &format!(" (Read all {lines} above.)");
         self.body.clear();

@@ -24,7 +24,10 @@ pub(super) async fn command(ui: &Ui, asked: &CommandApprovalParams) -> ApprovalR
     ApprovalResponse { decision: decide(ui, &asked.subject, "Run this command?", body, choices).await }
 }
 
-pub(super) async fn file_change(ui: &Ui, FileChangeApprovalParams { subject }: &FileChangeApprovalParams) -> ApprovalResponse {
+pub(super) async fn file_change(
+    ui: &Ui,
+    FileChangeApprovalParams { subject }: &FileChangeApprovalParams,
+) -> ApprovalResponse {
     let body = {
         let transcript = &ui.peek().transcript;
         match transcript.open_item(subject.thread_id, &subject.item_id) {
@@ -34,7 +37,9 @@ pub(super) async fn file_change(ui: &Ui, FileChangeApprovalParams { subject }: &
             _ => vec![Para::of("The server has not said what they are.".red())],
         }
     };
-    ApprovalResponse { decision: decide(ui, subject, "Make these changes?", body, choices(&USUAL, "these files")).await }
+    ApprovalResponse {
+        decision: decide(ui, subject, "Make these changes?", body, choices(&USUAL, "these files")).await,
+    }
 }
 
 pub(super) async fn permissions(ui: &Ui, asked: &PermissionsApprovalParams) -> PermissionsResponse {
@@ -64,13 +69,16 @@ pub(super) async fn mcp_tool(ui: &Ui, asked: &McpElicitationParams, meta: &Value
         ("always", "Yes, and never ask again for this tool", 'p'),
     ];
     let lasting = lasting.into_iter().filter(|(span, ..)| may_last(span));
-    let choices = [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
-        .into_iter()
-        .chain(lasting.map(|(span, label, key)| Choice::new((ElicitationAction::Accept, Some(span)), label).on(Key::Char(key))))
-        .chain([
-            Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
-            Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
-        ]);
+    let choices =
+        [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
+            .into_iter()
+            .chain(lasting.map(|(span, label, key)| {
+                Choice::new((ElicitationAction::Accept, Some(span)), label).on(Key::Char(key))
+            }))
+            .chain([
+                Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
+                Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
+            ]);
     let tool = meta["tool_name"].as_str().unwrap_or("a tool");
     let title = from(ui, asked.thread_id, &in_full(&format!("Call {tool} of {}?", asked.server_name)));
     let (action, span) = ui.pick(Picker::new(title, choices).about(body), Arrival::Unbidden).await.unwrap_or_default();

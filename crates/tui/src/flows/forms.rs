@@ -110,7 +110,10 @@ impl Blank<'_> {
         let (mut ticked, mut last, mut problem) = (self.value.as_array().cloned().unwrap_or_default(), None, None);
         loop {
             let boxes = options.iter().map(|(value, label)| {
-                Choice::new(Some(value.clone()), format!("[{}] {label}", if ticked.contains(value) { 'x' } else { ' ' }))
+                Choice::new(
+                    Some(value.clone()),
+                    format!("[{}] {label}", if ticked.contains(value) { 'x' } else { ' ' }),
+                )
             });
             let picker = Picker::new(&self.title, boxes.chain([Choice::new(None, "Done")]));
             let picker = picker.about(self.description()).about(problem.take());
@@ -134,7 +137,11 @@ impl Blank<'_> {
             _ if text.is_empty() => return Ok(Value::Null),
             Some("integer") => text.parse::<i64>().map(Value::from).map_err(|_| "It must be a whole number.")?,
             Some("number") => text.parse().map(Value::Number).map_err(|_| "It must be a number.")?,
-            _ => return self.within(text.chars().count() as f64, ["minLength", "maxLength"], "Its length").map(|()| text.into()),
+            _ => {
+                return self
+                    .within(text.chars().count() as f64, ["minLength", "maxLength"], "Its length")
+                    .map(|()| text.into());
+            }
         };
         self.within(number.as_f64().unwrap_or_default(), ["minimum", "maximum"], "It").map(|()| number)
     }
@@ -157,7 +164,9 @@ fn options_of(schema: &Value) -> Vec<(Value, String)> {
     let list = |name: &str| schema[name].as_array().into_iter().flatten();
     let bare = list("enum").enumerate().map(|(index, value)| (value, &schema["enumNames"][index]));
     let titled = list("oneOf").chain(list("anyOf")).map(|option| (&option["const"], &option["title"]));
-    bare.chain(titled).map(|(value, label)| (value.clone(), plain(if label.is_null() { value } else { label }))).collect()
+    bare.chain(titled)
+        .map(|(value, label)| (value.clone(), plain(if label.is_null() { value } else { label })))
+        .collect()
 }
 
 fn plain(value: &Value) -> String {

@@ -55,7 +55,8 @@ async fn ask(ui: &Ui, title: &str, question: &UserQuestion, mut arrival: Arrival
     let (body, options) = ([Para::of(in_full(&question.question))], question.options.as_deref().unwrap_or_default());
     loop {
         if !options.is_empty() {
-            let offered = options.iter().map(|it| Choice::new(Some(it.label.clone()), &it.label).detail(&it.description));
+            let offered =
+                options.iter().map(|it| Choice::new(Some(it.label.clone()), &it.label).detail(&it.description));
             let choices = offered.chain(question.is_other.then(|| Choice::new(None, "Something else…")));
             let picker = Picker::new(title, choices).about(body.clone()).hint("Enter picks · Esc skips");
             if let Some(label) = ui.pick(picker, arrival).await? {

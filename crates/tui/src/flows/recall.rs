@@ -47,7 +47,9 @@ async fn suggestions_for(ui: &Ui, Query { subject, text, .. }: &Query) -> Result
 pub(crate) async fn search_history(ui: &Ui) -> Outcome {
     let (entries, mut seen) = (ui.peek().composer.history.entries().clone(), HashSet::new());
     let choices = entries.iter().rev().filter(|text| seen.insert(*text)).map(|text| Choice::new(text.clone(), text));
-    if let Some(text) = ui.pick(Picker::new("What you have typed before", choices).searchable(), Arrival::Expected).await {
+    if let Some(text) =
+        ui.pick(Picker::new("What you have typed before", choices).searchable(), Arrival::Expected).await
+    {
         let composer = &mut ui.app().composer;
         let unfinished = composer.editor.set(text);
         composer.history.add(&unfinished);
@@ -59,7 +61,8 @@ pub(crate) async fn page_thread(ui: &Ui) -> Outcome {
     let turns = ui.request(ThreadReadParams { thread_id: ui.thread()?, include_turns: true }).await?.thread.turns;
     let mut app = ui.app();
     let look = Look { is_whole: true, ..app.transcript.look() };
-    let blocks = turns.iter().flat_map(|turn| turn.items.iter().map(|item| look.item(item)).chain([look::ending(turn)]));
+    let blocks =
+        turns.iter().flat_map(|turn| turn.items.iter().map(|item| look.item(item)).chain([look::ending(turn)]));
     let paras = blocks.filter(|block| !block.is_empty()).flat_map(|block| block.into_iter().chain([Para::default()]));
     app.errand = Some(Errand::Page(paras.collect()));
     Ok(())

@@ -73,9 +73,10 @@ async fn pick_model(ui: &Ui) -> Result<Option<(String, Option<String>)>, crate::
         return Ok(Some((model.model, None)));
     }
     let usual = effort.filter(|_| model.model == current).unwrap_or(model.default_reasoning_effort);
-    let choices = model.supported_reasoning_efforts.into_iter().map(|option| {
-        Choice::new(option.reasoning_effort.clone(), option.reasoning_effort).detail(option.description)
-    });
+    let choices = model
+        .supported_reasoning_efforts
+        .into_iter()
+        .map(|option| Choice::new(option.reasoning_effort.clone(), option.reasoning_effort).detail(option.description));
     let picker = Picker::new("How long should it think?", choices).starting_at(|effort| *effort == usual);
     Ok(ui.pick(picker, Arrival::Expected).await.map(|effort| (model.model, Some(effort))))
 }
@@ -117,6 +118,10 @@ pub(crate) async fn offer_to_carry_out(ui: &Ui) -> Outcome {
 
 async fn switch_and_send(ui: &Ui, mode: ModeKind, message: String) -> Outcome {
     let (changed, draft) = (change(ui, mode.into()).await, Draft::message(message));
-    if changed.is_ok() { ui.app().submit(draft) } else { ui.app().composer.restore(draft) }
+    if changed.is_ok() {
+        ui.app().submit(draft)
+    } else {
+        ui.app().composer.restore(draft)
+    }
     changed
 }

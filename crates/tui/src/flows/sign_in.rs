@@ -36,7 +36,8 @@ pub(super) async fn first_run(ui: &Ui) -> Result<Option<Ending>, Error> {
             Choice::new(Way::OtherProvider, "Use another provider").detail("Anthropic, Gemini, Ollama and more"),
             Choice::new(Way::Demo, "Try the demo").detail("A scripted model in a scratch folder; needs no key"),
         ];
-        let picker = Picker::new("Welcome. Which model should do the work?", ways_to_openai().into_iter().chain(others));
+        let picker =
+            Picker::new("Welcome. Which model should do the work?", ways_to_openai().into_iter().chain(others));
         match ui.pick(picker.hint("Enter picks · Esc quits"), arrival).await {
             None => return Ok(Some(Ending::Quit)),
             Some(Way::Demo) => return Ok(Some(Ending::WantsDemo)),
@@ -108,7 +109,8 @@ async fn with_other_provider(ui: &Ui) -> Result<bool, Error> {
     let providers = ui.request(ModelProviderListParams {}).await?.data;
     let choices = providers.into_iter().filter_map(|provider| {
         let ProviderSettings::CustomGateway { auth } = &provider.settings else { return None };
-        let variable = if let GatewayAuth::EnvironmentVariable { env_key } = auth { Some(env_key.clone()) } else { None };
+        let variable =
+            if let GatewayAuth::EnvironmentVariable { env_key } = auth { Some(env_key.clone()) } else { None };
         let detail = variable.clone().or(provider.base_url.clone()).unwrap_or_default();
         let name = provider.name.clone();
         Some(Choice::new((provider, variable), name).detail(detail))
@@ -122,8 +124,12 @@ async fn with_other_provider(ui: &Ui) -> Result<bool, Error> {
     let has_answered = models.len() > 1 || variable.is_none() && models.iter().any(|model| model.model != NO_MODEL);
     if !has_answered {
         ui.app().transcript.warn(match variable {
-            Some(variable) => format!("{name} takes its key from the environment. Quit, `export {variable}=…`, and start again."),
-            None => format!("{name} lists no model at {}. Start it, load one, and try again.", base_url.unwrap_or_default()),
+            Some(variable) => {
+                format!("{name} takes its key from the environment. Quit, `export {variable}=…`, and start again.")
+            }
+            None => {
+                format!("{name} lists no model at {}. Start it, load one, and try again.", base_url.unwrap_or_default())
+            }
         });
         return Ok(false);
     }

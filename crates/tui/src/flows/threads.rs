@@ -44,7 +44,8 @@ pub(super) async fn fork(ui: &Ui, _: String) -> Outcome {
 pub(super) async fn back(ui: &Ui, _: String) -> Outcome {
     let thread_id = ui.thread()?;
     let (limit, sort_direction, items_view) = (Some(LISTED), Some(SortDirection::Desc), Some(ItemsView::Summary));
-    let turns = ui.request(ThreadTurnsListParams { thread_id, cursor: None, limit, sort_direction, items_view }).await?;
+    let turns =
+        ui.request(ThreadTurnsListParams { thread_id, cursor: None, limit, sort_direction, items_view }).await?;
     let choices = turns.data.into_iter().filter_map(|turn| {
         let message = turn.items.into_iter().find(|item| matches!(item, ThreadItem::UserMessage { .. }))?;
         let text = message.message_text()?;
@@ -59,7 +60,8 @@ pub(super) async fn back(ui: &Ui, _: String) -> Outcome {
 
 pub(super) async fn rename(ui: &Ui, mut name: String) -> Outcome {
     if name.is_empty() {
-        let field = Field::new("Name this thread").holding(ui.session(|session| session.name.clone())?.unwrap_or_default());
+        let field =
+            Field::new("Name this thread").holding(ui.session(|session| session.name.clone())?.unwrap_or_default());
         name = ui.fill(field, Arrival::Expected).await.unwrap_or_default();
     }
     if !name.is_empty() {
@@ -114,7 +116,8 @@ async fn fetch(ui: &Ui, target: Target) -> Result<(Session, Page<Turn>), Error> 
     };
     let (limit, sort_direction, items_view) = (Some(REPLAYED_TURNS), Some(SortDirection::Desc), Some(ItemsView::Full));
     let initial_turns_page = Some(InitialTurnsPage { limit, sort_direction, items_view });
-    let resumed = ui.request(ThreadResumeParams { thread_id, exclude_turns: true, initial_turns_page, choices }).await?;
+    let resumed =
+        ui.request(ThreadResumeParams { thread_id, exclude_turns: true, initial_turns_page, choices }).await?;
     let turns = resumed.initial_turns_page.unwrap_or_else(|| Page::whole(Vec::new()));
     let mut session = Session::new(resumed.opened);
     session.mode = resumed.collaboration_mode.map(|mode| mode.mode).unwrap_or_default();
@@ -173,7 +176,11 @@ async fn pick(ui: &Ui, mut in_any_folder: bool) -> Result<Option<ThreadId>, Erro
     let choices = |threads: Vec<Thread>, in_any_folder: bool| {
         let choice = |thread: Thread| {
             let label = thread.name.unwrap_or(thread.preview);
-            let state = if let ThreadStatus::Active { .. } = thread.status { "running".into() } else { amounts::age(thread.updated_at) };
+            let state = if let ThreadStatus::Active { .. } = thread.status {
+                "running".into()
+            } else {
+                amounts::age(thread.updated_at)
+            };
             let place = if in_any_folder { format!(" in {}", thread.cwd.display()) } else { String::new() };
             Choice::new(thread.id, label).detail(state + &place)
         };

@@ -104,7 +104,8 @@ pub(crate) fn indented(mark: impl Into<Span<'static>>, paras: impl IntoIterator<
 
 /// Names, and what they stand for, lined up.
 pub(crate) fn columns(rows: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Vec<Para> {
-    let rows: Vec<(String, String)> = rows.into_iter().map(|(name, text)| (printable(&name.into()), text.into())).collect();
+    let rows: Vec<(String, String)> =
+        rows.into_iter().map(|(name, text)| (printable(&name.into()), text.into())).collect();
     let widest = rows.iter().map(|(name, _)| width_of(name)).max().unwrap_or(0);
     let row = |(name, text): (String, String)| {
         let gap = " ".repeat(widest - width_of(&name) + 2);

@@ -32,7 +32,8 @@ impl Table {
 
     /// The widest columns give way until all fit.
     fn column_widths(&self, width: usize) -> Option<Vec<usize>> {
-        let natural = |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| measure(cell)).max();
+        let natural =
+            |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| measure(cell)).max();
         let mut widths: Vec<_> = (0..self.alignments.len()).map(|at| natural(at).unwrap_or(0).min(width)).collect();
         while widths.iter().map(|width| width + GAP.len()).sum::<usize>() > width + GAP.len() {
             *widths.iter_mut().max().filter(|widest| **widest > NARROWEST_COLUMN)? -= 1;

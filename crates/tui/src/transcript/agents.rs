@@ -47,7 +47,9 @@ impl SubAgents {
             (None, TurnStatus::Interrupted) => ("■ ".red(), "was stopped", ""),
             (None, _) => ("✓ ".green(), "is done", turn.answer().unwrap_or_default()),
         };
-        Some(Para::new([format!("{} {verb} ", name_at(at)).bold(), said.to_owned().dim()]).fit(Fit::Clipped).after(mark))
+        Some(
+            Para::new([format!("{} {verb} ", name_at(at)).bold(), said.to_owned().dim()]).fit(Fit::Clipped).after(mark),
+        )
     }
 
     /// They work only while their parent's turn lasts.

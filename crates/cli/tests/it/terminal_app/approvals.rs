@@ -38,7 +38,10 @@ fn a_prefix_that_was_allowed_is_not_asked_about_again() {
     let world = world();
     let make = |name: &str| {
         let cmd = format!("mkdir ../{name}");
-        call("exec_command", json!({ "cmd": cmd, "sandbox_permissions": "require_escalated", "prefix_rule": ["mkdir"] }))
+        call(
+            "exec_command",
+            json!({ "cmd": cmd, "sandbox_permissions": "require_escalated", "prefix_rule": ["mkdir"] }),
+        )
     };
     world.model.then(make("first")).then(make("second")).then(say("Both."));
     let app = open(&world, &["work"]);
@@ -116,7 +119,8 @@ fn a_sub_agents_question_says_whose_it_is() {
 fn the_agents_questions_take_a_choice_or_the_users_own_words() {
     let world = world();
     let options = json!([{ "label": "Red", "description": "warm" }, { "label": "Blue", "description": "cold" }]);
-    let question = |id| json!({ "id": id, "header": "Colour", "question": format!("For the {id}?"), "options": options });
+    let question =
+        |id| json!({ "id": id, "header": "Colour", "question": format!("For the {id}?"), "options": options });
     world.model.then(call("request_user_input", json!({ "questions": [question("door"), question("wall")] })));
     let app = open(&world, &["paint it"]);
     assert_screen(&world, "question", &asked(&app, "For the door?"));

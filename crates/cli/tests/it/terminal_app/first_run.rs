@@ -25,7 +25,9 @@ fn a_key_is_taken_unseen_and_the_first_message_waits_for_it() {
     idle_with(app.press("\r"), "workspace-write · on-request");
     app.wait_for("• done");
     assert_eq!(world.model.last_request().headers["authorization"], "Bearer sk-SECRET");
-    assert!(!app.output().contains("SECRET") && !world.read(world.home.join("latigo/history.jsonl")).contains("SECRET"));
+    assert!(
+        !app.output().contains("SECRET") && !world.read(world.home.join("latigo/history.jsonl")).contains("SECRET")
+    );
 }
 
 #[test]
@@ -50,7 +52,8 @@ fn another_provider_is_chosen_once_or_says_what_it_needs() {
     let app = launch(&world, &[]);
     asked(&app, WELCOME);
     assert_screen(&world, "providers", &app.press("3").wait_for("Which provider?"));
-    app.press("1").wait_until("the advice", |screen| screen.contains("export ANTHROPIC_API_KEY") && screen.contains(WELCOME));
+    app.press("1")
+        .wait_until("the advice", |screen| screen.contains("export ANTHROPIC_API_KEY") && screen.contains(WELCOME));
     app.press("3").wait_for("Which provider?");
     app.press("5").wait_for("Which model?");
     app.press("lar\r").wait_for("large · ");

@@ -61,7 +61,9 @@ fn a_resize_wraps_what_is_in_sight_anew_and_repeats_nothing() {
     idle_with(&app, sentence);
     app.press(&"typed ".repeat(12)).press("END").wait_for("END");
     app.resize(40, ROWS);
-    app.wait_until("the narrow form", |screen| screen.contains("\n  lazy dog") && screen.matches("▌ typed").count() == 2);
+    app.wait_until("the narrow form", |screen| {
+        screen.contains("\n  lazy dog") && screen.matches("▌ typed").count() == 2
+    });
     app.resize(COLUMNS, ROWS);
     app.wait_until("the wide form", |screen| screen.contains(sentence) && screen.matches('▌').count() == 1);
     let history = app.history();
