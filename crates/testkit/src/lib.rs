@@ -3,6 +3,7 @@
 
 mod client;
 mod issuer;
+mod listener;
 mod mcp;
 mod model;
 mod model_socket;
@@ -13,9 +14,10 @@ mod world;
 
 pub use client::Client;
 pub use issuer::{Issuer, IssuerState, browse};
+pub use listener::{Listener, Relay};
 pub use mcp::{McpServer, McpState, mcp_tool};
 pub use model::{Model, Request};
-pub use process::{Run, is_running, unique_sleep, wait_until};
+pub use process::{Run, is_running, signal, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};
 pub use serde_json::{Value, json};
 pub use wire::Wire;

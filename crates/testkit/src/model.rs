@@ -194,6 +194,9 @@ fn serve(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
                 let mut pieces = [open_ended.as_str()].into_iter().chain(events.split_inclusive("\n\n"));
                 return pieces.try_for_each(|piece| output.write_all(piece.as_bytes()).map(|()| thread::sleep(pause)));
             }
+            Reply::Fed(events) => {
+                return [open_ended].into_iter().chain(events).try_for_each(|piece| output.write_all(piece.as_bytes()));
+            }
             Reply::Stall(events) => {
                 output.write_all((open_ended + &events).as_bytes())?;
                 return input.read_to_end(&mut Vec::new()).map(drop);

@@ -43,6 +43,7 @@ pub(crate) fn serve(mut stream: &TcpStream, upgrade: &Request, state: &Mutex<Sta
         let (events, pause, then_close) = match reply {
             Reply::Events(events) => (events, Duration::ZERO, true),
             Reply::Slow(events, pause) => (events, pause, true),
+            Reply::Fed(events) => (events.into_iter().collect(), Duration::ZERO, true),
             Reply::Stall(events) => (events, Duration::ZERO, false),
             Reply::Status { status, body, .. } => {
                 let error = serde_json::from_str::<Value>(&body)?["error"].take();

@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::Write,
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     sync::atomic::{AtomicU32, Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
@@ -69,4 +69,9 @@ pub fn is_running(command_line: &str) -> bool {
     };
     let mut lines = processes.flatten().filter_map(|process| fs::read_to_string(process.path().join("cmdline")).ok());
     lines.any(|line| line.replace('\0', " ").trim() == command_line)
+}
+
+/// `name` is one that `kill` knows, such as `TERM`.
+pub fn signal(process: &Child, name: &str) {
+    Run::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]), "").ok();
 }

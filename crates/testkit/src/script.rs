@@ -1,7 +1,10 @@
 //! What the scripted model says, in the Responses format.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        atomic::{AtomicU64, Ordering::Relaxed},
+        mpsc::Receiver,
+    },
     time::Duration,
 };
 
@@ -21,6 +24,8 @@ pub enum Reply {
     Events(String),
     /// Events with a pause after each.
     Slow(String, Duration),
+    /// Events as they come from a channel, until that closes.
+    Fed(Receiver<String>),
     /// Events, and then silence on an open connection.
     Stall(String),
     Status {

@@ -2,6 +2,7 @@
 //!
 //! A figure is for one unit of work, so it should stay the same when a workload is run at ten times its size.
 
+mod audience;
 mod doors;
 mod extensions;
 mod growth;
@@ -59,6 +60,8 @@ const WORKLOADS: &[Workload] = &[
     shared("parallel", load::parallel),
     own("hold", load::hold),
     own("idle", load::idle),
+    own("audience", audience::delivery).sizeless(),
+    own("catch-up", audience::catch_up),
     shared("tokens", network::tokens),
     own("network", network::slow_link),
 ];

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{BufReader, Read},
-    process::{Child, Command, Stdio},
+    process::Stdio,
 };
 
 use latigo_testkit::*;
@@ -337,10 +337,6 @@ fn on_a_terminal_progress_is_live_and_coloured_unless_no_color_is_set() {
         assert!(exec.wait().unwrap().success() && world.exists("go") && shown.contains("330 tokens"), "{shown:?}");
         assert!(shown.contains("ADDED") && shown.contains("\x1b[32m  ADDED") == is_coloured, "{shown:?}");
     }
-}
-
-fn signal(process: &Child, name: &str) {
-    Run::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]), "").ok();
 }
 
 #[test]

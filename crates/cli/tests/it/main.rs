@@ -24,6 +24,7 @@ mod model_faults;
 mod planning;
 mod protocol;
 mod providers;
+mod remote;
 mod review;
 mod rust_client;
 #[cfg(target_os = "linux")]

@@ -1,0 +1,117 @@
+//! `latigo-client` over a connection that keeps being lost.
+
+use std::{collections::HashMap, time::Duration};
+
+use latigo_client::{Client, Error, Event, Question, Remote, Run, protocol::*};
+use latigo_testkit::{Relay, Reply, World, escalated, render, say_in_pieces, shell, think};
+
+use super::{ANY_PORT, token, token_file};
+use crate::world;
+
+async fn connect(world: &World, relay: &Relay) -> (Client, ThreadId) {
+    let remote = Remote::new(&format!("ws://{}", relay.address)).unwrap().token(&token(world));
+    let introduction = InitializeParams::new("test", "1");
+    let (client, _) = Client::connect(remote.connect().await.unwrap(), introduction).await.unwrap();
+    let thread = client.request(ThreadStartParams::default()).await.unwrap().thread.id;
+    (client, thread)
+}
+
+/// A turn's items as its events tell them. Every command is approved.
+async fn rebuild(mut run: Run) -> Vec<ThreadItem> {
+    let (mut open, mut items, mut starts, mut questions) = (HashMap::new(), Vec::new(), 0, 0);
+    while let Some(event) = run.next().await.unwrap() {
+        match event {
+            Event::Question(Question::CommandApproval(asked)) => {
+                questions += 1;
+                asked.answer(ApprovalResponse { decision: Decision::Accept });
+            }
+            Event::Notification(ServerNotification::TurnStarted(_)) => starts += 1,
+            Event::Notification(ServerNotification::ItemStarted(started)) => {
+                assert!(open.insert(started.item.id().clone(), started.item).is_none(), "an item started twice");
+            }
+            Event::Notification(ServerNotification::ItemCompleted(ItemCompletedNotification { item, .. })) => {
+                let mut streamed = open.remove(item.id()).expect("an item completed that was not open");
+                // The deltas of a command that ended while the client was away are not told again.
+                for ((stream, told), (_, whole)) in
+                    streamed.take_streamed().into_iter().zip(item.clone().take_streamed())
+                {
+                    assert!(
+                        told == whole || stream == Stream::Output && whole.starts_with(&told),
+                        "{told} is not {whole}"
+                    );
+                }
+                items.push(item);
+            }
+            Event::Notification(ref event) if let Some((stream, piece)) = event.streamed() => {
+                *stream.text_of(open.get_mut(&piece.item_id).unwrap()).unwrap().0 += &piece.delta;
+            }
+            _ => {}
+        }
+    }
+    assert_eq!((open.len(), starts, questions), (0, 1, 1));
+    items
+}
+
+#[tokio::test]
+async fn after_200_cuts_at_random_bytes_the_timeline_equals_the_stored_one() {
+    let world = world();
+    let server = world.listen(ANY_PORT, &[]);
+    let relay = Relay::to(server.address());
+    let (client, thread_id) = connect(&world, &relay).await;
+    let mut random = fastrand::Rng::with_seed(9);
+    relay.cut_after(move || random.isize(1..9000));
+    relay.cut();
+
+    let (mut rebuilt, slowly) = (Vec::new(), |events| Reply::Slow(events, Duration::from_millis(3)));
+    while relay.connections() <= 200 {
+        let words: Vec<_> = (0..25).map(|word| format!("{word}é{} ", rebuilt.len())).collect();
+        world.model.then([think("look first"), shell("for n in 1 2 3 4; do echo $n; sleep 0.01; done")]);
+        world.model.then(escalated("echo >> ran")).then(slowly(render(&[say_in_pieces(&words)], Some(100))));
+        rebuilt.push(rebuild(client.run(TurnStartParams::text(thread_id, "go")).await.unwrap()).await);
+    }
+    relay.cut_after(|| isize::MAX);
+    let stored = client.request(ThreadReadParams { thread_id, include_turns: true }).await.unwrap().thread.turns;
+    assert_eq!(Vec::from_iter(stored.into_iter().map(|turn| turn.items)), rebuilt);
+    assert_eq!(world.read("ran").len(), rebuilt.len());
+}
+
+#[tokio::test]
+async fn a_run_ends_when_its_server_is_killed_and_a_late_answer_approves_nothing_on_the_next() {
+    let world = world();
+    let server = world.listen(ANY_PORT, &[]);
+    let relay = Relay::to(server.address());
+    let (client, thread) = connect(&world, &relay).await;
+    let question = async |run: &mut Run| loop {
+        if let Event::Question(Question::CommandApproval(asked)) = run.next().await.unwrap().unwrap() {
+            break asked;
+        }
+    };
+    world.model.then(escalated("touch first")).then(escalated("touch second"));
+    let mut run = client.run(TurnStartParams::text(thread, "go")).await.unwrap();
+    let stale = question(&mut run).await;
+    drop(server);
+    let server = world.listen(ANY_PORT, &[]);
+    relay.redirect(server.address());
+    assert_eq!(run.finish().await.unwrap().status, TurnStatus::Interrupted);
+
+    let mut run = client.run(TurnStartParams::text(thread, "again")).await.unwrap();
+    let current = question(&mut run).await;
+    stale.answer(ApprovalResponse { decision: Decision::Accept });
+    drop(current);
+    assert_eq!(run.finish().await.unwrap().answer(), Some("done"));
+    assert!(!world.exists("first") && !world.exists("second"));
+}
+
+#[tokio::test]
+async fn a_client_gives_up_when_its_token_is_no_longer_taken() {
+    let world = world();
+    let server = world.listen(ANY_PORT, &[]);
+    let relay = Relay::to(server.address());
+    let (client, _) = connect(&world, &relay).await;
+    drop(server);
+    std::fs::remove_file(token_file(&world)).unwrap();
+    let server = world.listen(ANY_PORT, &[]);
+    relay.redirect(server.address());
+    let error = client.request(ThreadListParams::default()).await.unwrap_err();
+    assert!(matches!(error, Error::Disconnected(_)) && error.to_string().contains("token"), "{error}");
+}
