@@ -20,8 +20,8 @@ use latigo_tui::{Ending, Opening, Options, Which};
 
 use crate::{Cli, Outcome, demo, login::open_browser};
 
-const DEMO_NOTICE: &str = "This is the demo. A script plays the model; the sandbox, the commands and the patch are \
-                           real. Nothing is kept. Press Enter to begin.";
+const DEMO_NOTICE: &str =
+    "A script plays the model. The sandbox, the commands and the patch are real, and nothing is kept. Enter begins.";
 
 #[derive(Default, PartialEq, clap::Args)]
 pub(crate) struct Args {
@@ -150,7 +150,8 @@ async fn open(mut options: Options, flags: Vec<Flags>, host: Host) -> Outcome {
 }
 
 async fn run_demo() -> Result<Ending, latigo_tui::Error> {
-    let options = Options { draft: demo::TASK.into(), demo_notice: Some(DEMO_NOTICE.into()), ..Options::default() };
+    let mut options = Options { draft: demo::TASK.into(), demo_notice: Some(DEMO_NOTICE.into()), ..Options::default() };
+    options.choices.model_provider = Some("built-in".into());
     let server = own_program(&["demo", "--app-server"])?;
     latigo_tui::run(options, async { Transport::spawn(server) }).await
 }

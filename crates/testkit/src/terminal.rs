@@ -14,12 +14,9 @@ use pty_process::{
     Size,
     blocking::{self, Pty},
 };
-use rustix::{
-    process::{Pid, Signal, kill_process},
-    termios::{LocalModes, tcgetattr},
-};
+use rustix::termios::{LocalModes, tcgetattr};
 
-use crate::PATIENCE;
+use crate::{PATIENCE, signal};
 
 /// The program is killed when this is dropped.
 pub struct Terminal {
@@ -120,8 +117,8 @@ impl Terminal {
             && self.shared.display.lock().vt.cursor().position().is_some()
     }
 
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    pub fn signal(&self, name: &str) {
+        signal(&self.child, name);
     }
 
     /// Waits for the program to end, and for all of its output. `None` if a signal killed it.

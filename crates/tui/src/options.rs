@@ -23,7 +23,7 @@ pub struct Options {
     pub remote_flags: Vec<String>,
     /// Text for the composer to start with.
     pub draft: String,
-    /// Shown under the name at the start, as a sign that the threads are not kept.
+    /// Shown at the start, as a sign that the threads are not kept.
     pub demo_notice: Option<String>,
     pub open_browser: Option<fn(&str)>,
 }

@@ -1,6 +1,6 @@
 //! The terminal app, in a pseudo-terminal whose emulator answers at once.
 
-use std::{fs, thread::sleep, time::Duration};
+use std::{fs, process::Command, thread::sleep, time::Duration};
 
 use latigo_testkit::{Reply, Terminal, Wire, json, render, say, say_in_pieces};
 
@@ -18,11 +18,23 @@ const KEYS: usize = 200;
 const BETWEEN_KEYS: Duration = Duration::from_millis(7);
 const BETWEEN_DELTAS: Duration = Duration::from_micros(100);
 
+/// Ends whatever the program has left running, when it is dropped.
+struct Leftovers<'a>(&'a Stage);
+
+impl Drop for Leftovers<'_> {
+    fn drop(&mut self) {
+        Command::new("kill").arg("-9").args(processes(self.0).iter().map(u32::to_string)).output().ok();
+    }
+}
+
 pub(super) fn launch(stage: &Stage) -> Figures {
     // Codex would otherwise ask whether to trust the folder, and look for an update.
     let trusted = format!("projects.{}.trust_level = 'trusted'\ncheck_for_update_on_startup = false", json!(stage.cwd));
     stage.set_up(Wire::Responses, &trusted);
-    stage.warm_thread().0.stop();
+    // The first launch makes the store. Codex's also installs and starts a daemon, which the second finds running.
+    let _daemons = Leftovers(stage);
+    open(stage).wait_for(MODEL);
+    sleep(TIME_TO_SETTLE);
 
     let mut app = None;
     let first_frame = milliseconds(|| app.insert(open(stage)).wait_until("a frame", |screen| !screen.is_empty()));
@@ -30,7 +42,6 @@ pub(super) fn launch(stage: &Stage) -> Figures {
     let ready = first_frame + milliseconds(|| app.wait_for(MODEL));
     sleep(TIME_TO_SETTLE);
     let memory = memory(stage);
-    // Threads that have nothing to do end after ten seconds, and would take their time with them.
     let busy = || processes(stage).into_iter().map(processor_time).sum::<f64>();
     let before = busy();
     sleep(Duration::from_secs(2));

@@ -115,6 +115,7 @@ impl App {
             _ if is_under_dialog => hint("The question takes keys once you pause."),
             _ if text == "?" => columns(KEYS).into_iter().map(|para| para.after("  ")).collect(),
             _ if text.starts_with('!') => hint("Your own command: it runs with no sandbox."),
+            _ if self.composer.awaits_file_name() => hint("Type a part of a file's name."),
             None => hint("Starting…"),
             Some(session) => vec![status_line(session, width)],
         }

@@ -70,7 +70,10 @@ impl App {
         let mut transcript = Transcript::default();
         let place = options.remote.as_ref().map(|address| format!(" on {address}")).unwrap_or_default();
         let name = Para::new(["Latigo".bold(), format!(" {}{place}", env!("CARGO_PKG_VERSION")).dim()]);
-        transcript.add([name].into_iter().chain(options.demo_notice.clone().map(Para::of)));
+        transcript.add(match &options.demo_notice {
+            Some(notice) => vec![Para::of("Latigo's demo".bold()), Para::of(notice.clone())],
+            None => vec![name],
+        });
         Ok(Self {
             options,
             session: None,

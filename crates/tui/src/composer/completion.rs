@@ -64,6 +64,8 @@ impl Completion {
             };
             Para::new([text, " ".repeat(gap).into(), detail.clone().dim()]).fit(Fit::Clipped).after(mark)
         };
-        self.suggestions.iter().enumerate().skip((self.selected + 1).saturating_sub(ROWS)).take(ROWS).map(row).collect()
+        let (first, all) = ((self.selected + 1).saturating_sub(ROWS), self.suggestions.len());
+        let place = (all > ROWS).then(|| Para::of(format!("  {} of {all}", self.selected + 1).dim()));
+        self.suggestions.iter().enumerate().skip(first).take(ROWS).map(row).chain(place).collect()
     }
 }

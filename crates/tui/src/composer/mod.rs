@@ -127,6 +127,11 @@ impl Composer {
         }
     }
 
+    /// Whether the word before the cursor is a bare `@`, for which there is no list.
+    pub(crate) fn awaits_file_name(&self) -> bool {
+        self.completion.query.as_ref().is_some_and(|query| query.subject == Subject::File && query.text.is_empty())
+    }
+
     pub(crate) fn suggestions(&self) -> Vec<Para> {
         self.completion.paras()
     }

@@ -6,11 +6,13 @@ use super::{Dialog, Heading, Reaction};
 use crate::{
     composer::Editor,
     terminal::Key,
-    text::{Fit, Para, Size, Span, Style, Stylize, View},
+    text::{Fit, Para, Size, Span, Style, Stylize, View, width_of},
 };
 
 /// How many choices are in sight at once.
 const PAGE: usize = 10;
+const SHORT_LABEL: usize = 32;
+const LONG_LABEL: usize = 56;
 
 pub(crate) struct Choice<T> {
     value: T,
@@ -106,13 +108,23 @@ impl<T> Picker<T> {
         (0..self.choices.len()).filter(is_match).collect()
     }
 
-    fn para(&self, index: usize, is_selected: bool) -> Para {
+    /// Details line up after the widest of the short labels that have one.
+    fn label_width(&self) -> usize {
+        let detailed = self.choices.iter().filter(|choice| !choice.detail.is_empty());
+        detailed.map(|choice| width_of(&choice.label)).filter(|width| *width <= SHORT_LABEL).max().unwrap_or(0)
+    }
+
+    fn para(&self, index: usize, is_selected: bool, label_width: usize) -> Para {
         let choice = &self.choices[index];
         let (mark, style) = if is_selected { ("› ", Style::new().cyan().bold()) } else { ("  ", Style::new()) };
-        let detail = if choice.detail.is_empty() { String::new() } else { format!("  {}", choice.detail) };
+        let gap = " ".repeat(label_width.saturating_sub(width_of(&choice.label)) + 2);
+        let detail = if choice.detail.is_empty() { String::new() } else { gap + &choice.detail };
         let para = match self.search {
             Some(_) => {
-                let label = format!("{:.300}", choice.label).replace('\n', " ");
+                // A long label gives way, so that the detail stays in sight.
+                let most = if detail.is_empty() { 300 } else { LONG_LABEL };
+                let ellipsis = if choice.label.chars().nth(most).is_some() { "…" } else { "" };
+                let label = format!("{:.most$}{ellipsis}", choice.label).replace('\n', " ");
                 Para::new([Span::styled(label, style), detail.dim()]).fit(Fit::Clipped)
             }
             None => Para::new([Span::styled(choice.label.clone(), style), detail.dim()]).after(self.key_label(index)),
@@ -140,11 +152,12 @@ impl<T> Picker<T> {
             }
         }
         let (matches, page) = (self.matches(), PAGE.min(size.height.saturating_sub(3)).max(1));
+        let label_width = self.label_width();
         for (at, index) in matches.iter().enumerate().skip((self.selected + 1).saturating_sub(page)).take(page) {
             if at == self.selected && self.search.is_none() {
                 view.focus = view.rows.len();
             }
-            view.add(&self.para(*index, at == self.selected), size.width);
+            view.add(&self.para(*index, at == self.selected, label_width), size.width);
         }
         let place = match matches.len() {
             0 => "Nothing found".into(),

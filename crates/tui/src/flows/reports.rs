@@ -47,7 +47,7 @@ pub(super) async fn status(ui: &Ui, _: String) -> Outcome {
             ("Approvals", Some(session.approval_name().into())),
             ("Instructions", paths(&session.instruction_sources)),
             ("Tokens", tokens),
-            ("Room", session.context_left()),
+            ("Context", session.context_left()),
         ]
     })?;
     report(ui, "Status", columns(rows.into_iter().filter_map(|(name, value)| Some((name, value?)))));

@@ -1,5 +1,6 @@
 //! From the connection to the first thread, and the parting.
 
+use futures::future::join_all;
 use latigo_protocol::*;
 use latigo_words::in_full;
 
@@ -31,15 +32,21 @@ async fn open_first_thread(ui: &Ui) -> Result<Option<Ending>, Error> {
             let config = ui.request(ConfigReadParams { cwd: Some(threads::folder(ui)), include_layers: false }).await?;
             let is_set = |key: &str| config.config.get(key).or(choices.config.get(key)).is_some_and(|it| !it.is_null());
             let has_provider = choices.model_provider.is_some() || choices.config.contains_key("model_provider");
-            if !is_demo && !has_provider && sign_in::is_needed(ui).await? {
-                if let Some(ending) = sign_in::first_run(ui).await? {
-                    return Ok(Some(ending));
-                }
+            if !has_provider
+                && sign_in::is_needed(ui).await?
+                && let Some(ending) = sign_in::first_run(ui).await?
+            {
+                return Ok(Some(ending));
             }
-            if !is_set("sandbox_mode") && !is_set("default_permissions") {
+            // A server elsewhere has read its config without the profile, which may well name a narrower sandbox.
+            let may_be_in_profile = options.remote.is_some() && choices.config.contains_key("profile");
+            if !is_set("sandbox_mode") && !is_set("default_permissions") && !may_be_in_profile {
                 choices.sandbox.get_or_insert(SandboxMode::WorkspaceWrite);
             }
             threads::open(ui, threads::Target::New(choices)).await?;
+            if !is_demo {
+                ui.app().start(warn_outside_repository);
+            }
         }
         Opening::Resume(which) | Opening::Fork(which) => {
             let Some(id) = threads::find(ui, which).await? else { return Ok(Some(Ending::Quit)) };
@@ -58,6 +65,17 @@ async fn open_first_thread(ui: &Ui) -> Result<Option<Ending>, Error> {
         super::settings::change(ui, SettingsOverrides { sandbox_policy, ..SettingsOverrides::default() }).await?;
     }
     Ok(None)
+}
+
+async fn warn_outside_repository(ui: &Ui) -> Outcome {
+    let (cwd, may_write) = ui.session(|it| (it.cwd.clone(), !matches!(it.sandbox, SandboxPolicy::ReadOnly { .. })))?;
+    let places = cwd.ancestors().filter_map(|folder| folder.join(".git").try_into().ok());
+    let found = join_all(places.map(|path| ui.request(FsGetMetadataParams { path }))).await;
+    if may_write && found.iter().all(Result::is_err) {
+        let risk = "This folder is in no git repository, so what the agent changes in it cannot be undone.";
+        ui.app().transcript.warn(format!("{risk} /permissions can make it ask first."));
+    }
+    Ok(())
 }
 
 /// Shows a project's own settings, and asks whether they may take effect. Returns whether to go on.

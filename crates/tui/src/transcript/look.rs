@@ -25,9 +25,9 @@ impl Look<'_> {
     pub(crate) fn item(self, item: &ThreadItem) -> Vec<Para> {
         match item {
             ThreadItem::UserMessage { content, .. } => indented("› ".cyan().bold(), content.iter().map(user_input)),
-            ThreadItem::AgentMessage { text, .. } | ThreadItem::ExitedReviewMode { review: text, .. } => {
-                indented("• ", self.markdown(text))
-            }
+            ThreadItem::AgentMessage { text, .. } => indented("• ", self.markdown(text)),
+            // The messages before and after these say the same.
+            ThreadItem::EnteredReviewMode { .. } | ThreadItem::ExitedReviewMode { .. } => Vec::new(),
             ThreadItem::Plan { text, .. } => {
                 let heading = [Para::of("Proposed plan".bold()), Para::default()];
                 indented("• ", heading.into_iter().chain(self.markdown(text)))

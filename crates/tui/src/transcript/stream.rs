@@ -4,6 +4,9 @@ use latigo_words::printable;
 
 use crate::text::{Para, indented, markdown};
 
+/// A comment or a string that is open where a block is shortened loses its colour, so that is done seldom.
+const LONG_CODE_LINES: usize = 200;
+
 #[derive(Default)]
 pub(super) struct MessageStream {
     /// The source from the start of its last block.
@@ -40,6 +43,7 @@ impl MessageStream {
         let paras = self.marked(paras);
         self.tail.replace_range(..=end, &lines[offset..]);
         (self.handed_on, self.has_begun) = (stable - first, self.has_begun || !paras.is_empty());
+        self.shorten_code();
         paras
     }
 
@@ -54,6 +58,18 @@ impl MessageStream {
             self.tail += text.get(self.received..).unwrap_or_default();
         } else {
             self.tail = text.into();
+        }
+    }
+
+    /// Drops the lines of a long fenced block that have been handed on, each of which was one paragraph.
+    fn shorten_code(&mut self) {
+        let line_end = |index| self.tail.match_indices('\n').nth(index).map(|(at, _)| at);
+        if self.handed_on > LONG_CODE_LINES
+            && (self.tail.starts_with("```") || self.tail.starts_with("~~~"))
+            && let (Some(start), Some(end)) = (line_end(0), line_end(self.handed_on))
+        {
+            self.tail.drain(start..end);
+            self.handed_on = 0;
         }
     }
 

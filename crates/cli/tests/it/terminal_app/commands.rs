@@ -61,6 +61,10 @@ fn status_shows_what_the_flags_and_the_config_come_to() {
 
     world.configure("sandbox_mode = 'read-only'");
     open(&world, &[]).wait_for("· read-only");
+    world.configure("profiles.careful.sandbox_mode = 'read-only'");
+    open(&world, &["--profile", "careful"]).wait_for("· read-only");
+    let server = world.listen("unix://", &[]);
+    open(&world, &["--remote", &server.url, "--profile", "careful"]).wait_for("· read-only");
 }
 
 #[test]
@@ -75,6 +79,8 @@ fn a_plan_is_proposed_and_carried_out_only_on_a_yes() {
     idle_with(app.press("y"), "• done");
     assert!(world.exists("made"));
     app.press("\x1b[Z").wait_for("· plan mode");
+    quit(app);
+    open(&world, &["resume", "--last"]).wait_for("· plan mode");
 }
 
 #[test]

@@ -56,6 +56,8 @@ fn files_and_skills_are_completed() {
     world.write("src/ledger.rs", "");
     world.write(".agents/skills/ship/SKILL.md", "---\nname: ship\ndescription: Make a release.\n---\nSHIP STEPS\n");
     let app = open(&world, &[]);
+    app.press("@").wait_for("Type a part of a file's name.");
+    app.press("\x7f");
     let listed = |screen: &str| screen.contains("@ledger") && screen.ends_with("› src/ledger.rs");
     assert_screen(&world, "file_completion", &app.press(&paste("read @ledger")).wait_until("the file", listed));
     app.press("\t").press(&paste("$sh")).wait_for("› $ship  Make a release.");
@@ -99,7 +101,7 @@ fn in_a_turn_enter_steers_and_tab_queues() {
     app.wait_until("the command", |screen| screen.contains("◦ $ until") && screen.contains("tokens"));
     assert_screen(&world, "steered_and_queued", &app.press("STEER\rQUEUE\t").wait_for("queued: QUEUE"));
     // Requests about a thread keep their order, so after this the server has the message.
-    app.press("/ps\r").wait_until("an answer", |screen| screen.contains("running"));
+    app.press("/rename Busy\r").wait_for("now called Busy");
     world.write("go", "");
     app.wait_for("SECOND");
     let requests = world.model.requests();

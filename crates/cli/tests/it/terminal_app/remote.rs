@@ -46,7 +46,6 @@ fn after_a_dropped_connection_it_shows_what_it_missed_once_and_the_open_approval
     app.wait_for(LOST);
     world.write("go", "");
     wait_until("the turn has gone on alone", || world.model.requests().len() == 2);
-    app.press("WHILE AWAY\r").wait_for("↳ WHILE AWAY");
     link.come_up();
     asked(&app, "Run this command?");
 
@@ -57,8 +56,15 @@ fn after_a_dropped_connection_it_shows_what_it_missed_once_and_the_open_approval
     link.come_up();
     idle_with(&app, "AFTER");
     assert!(world.exists("../outside"));
+
+    // So is a message.
+    link.go_down();
+    app.wait_for(LOST);
+    app.press("WHILE AWAY\r").wait_for("↳ WHILE AWAY");
+    link.come_up();
+    idle_with(&app, "• done");
     assert_eq!(world.model.last_request().text.matches("WHILE AWAY").count(), 1);
-    assert_screen(&world, "after_two_outages", &app.history());
+    assert_screen(&world, "after_outages", &app.history());
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! The terminal itself: its size, its modes, and its absence.
 
 use latigo_testkit::*;
-use rustix::process::Signal;
 
 use super::*;
 use crate::world;
@@ -22,7 +21,7 @@ fn the_apps_flags_are_refused_before_another_command() {
 
 #[test]
 fn a_signal_restores_the_terminal_and_ends_the_agents_commands() {
-    for (signal, code) in [(Signal::HUP, 129), (Signal::INT, 130), (Signal::TERM, 143)] {
+    for (signal, code) in [("HUP", 129), ("INT", 130), ("QUIT", 131), ("TERM", 143)] {
         let (world, sleep) = (world(), unique_sleep());
         world.model.then(shell(&sleep));
         let mut app = open(&world, &["wait"]);

@@ -122,3 +122,15 @@ fn a_turn_that_fails_says_why_and_the_app_goes_on() {
     idle_with(&app, "NO SUCH MODEL");
     idle_with(app.press("again\r"), "• done");
 }
+
+#[test]
+fn a_long_block_of_code_loses_no_line_as_it_streams() {
+    let world = world();
+    let lines: Vec<String> = (0..700).map(|number| format!("# line {number}\n")).collect();
+    let pieces: Vec<String> = ["```sh\n".into()].into_iter().chain(lines.chunks(70).map(<[_]>::concat)).collect();
+    let pieces = [pieces, vec!["```\n\nThe end.".into()]].concat();
+    world.model.then(Reply::Slow(render(&[say_in_pieces(&pieces)], Some(100)), Duration::from_millis(60)));
+    let app = open(&world, &["go"]);
+    idle_with(&app, "The end.");
+    assert!(app.history().contains(&(lines.join("    ") + "\n  The end.")), "{}", app.history());
+}

@@ -69,6 +69,8 @@ import type {
   ThreadTurnsListParams,
   ThreadUnarchiveParams,
   ThreadUnsubscribeParams,
+  TrustGrantParams,
+  TrustListParams,
   TurnInterruptParams,
   TurnStartParams,
   TurnSteerParams,
@@ -131,6 +133,8 @@ export type ClientRequest =
   | { id: RequestId; method: "configRequirements/read"; params?: ConfigRequirementsReadParams }
   | { id: RequestId; method: "permissionProfile/list"; params?: PermissionProfileListParams }
   | { id: RequestId; method: "experimentalFeature/list"; params?: ExperimentalFeatureListParams }
+  | { id: RequestId; method: "latigo/trust/list"; params?: TrustListParams }
+  | { id: RequestId; method: "latigo/trust/grant"; params: TrustGrantParams }
   | { id: RequestId; method: "command/exec"; params: CommandExecParams }
   | { id: RequestId; method: "command/exec/write"; params: CommandExecWriteParams }
   | { id: RequestId; method: "command/exec/resize"; params: CommandExecResizeParams }

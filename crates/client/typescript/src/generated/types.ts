@@ -128,6 +128,8 @@ export type ClientRequestResults = {
   "configRequirements/read": ConfigRequirementsReadResponse;
   "permissionProfile/list": PermissionProfileSummaryPage;
   "experimentalFeature/list": ExperimentalFeaturePage;
+  "latigo/trust/list": TrustListResponse;
+  "latigo/trust/grant": Empty;
   "command/exec": CommandExecResponse;
   "command/exec/write": Empty;
   "command/exec/resize": Empty;
@@ -1424,6 +1426,7 @@ export type ThreadResumeResponse = {
   reasoningEffort: string | null;
   /** Where this snapshot ends. */
   cursor?: Cursor | null;
+  collaborationMode: ReportedCollaborationMode | null;
   initialTurnsPage: TurnPage | null;
   turnsBackwardsCursor: string | null;
   itemsBackwardsCursor: string | null;
@@ -1533,6 +1536,19 @@ export type ToolContent =
   | { type: "inputImage"; imageUrl: string }
   | { type: "inputAudio"; audioUrl: string };
 
+/** Is refused if the folder's files are no longer those that were listed. */
+export type TrustGrantParams = { path: string; digest: string };
+
+export type TrustListParams = {
+  /** A folder in the project. When absent, the server's. */
+  cwd?: string | null;
+};
+
+export type TrustListResponse = {
+  /** The settings folders that are ignored for now, outermost first. */
+  untrusted: UntrustedFolder[];
+};
+
 export type Turn = {
   id: TurnId;
   items: ThreadItem[];
@@ -1615,6 +1631,15 @@ export type TurnSteerParams = {
 export type TurnSteerResponse = { turnId: TurnId };
 
 export type UnsubscribeStatus = "notLoaded" | "notSubscribed" | "unsubscribed";
+
+export type UntrustedFile = { path: string; text: string };
+
+export type UntrustedFolder = {
+  path: string;
+  files: UntrustedFile[];
+  /** Names exactly these files with this text. */
+  digest: string;
+};
 
 export type UserAnswer = { answers: string[] };
 
