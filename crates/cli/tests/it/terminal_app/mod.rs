@@ -29,7 +29,9 @@ fn launch(world: &World, arguments: &[&str]) -> Terminal {
 #[track_caller]
 fn open(world: &World, arguments: &[&str]) -> Terminal {
     let app = launch(world, arguments);
-    app.wait_for("gpt-5.5 · ");
+    // A question may already have covered the status line, or an answer have pushed the folder out of sight.
+    let signs = ["gpt-5.5 · ", world.cwd.to_str().unwrap()];
+    app.wait_until("an open thread", |screen| signs.iter().any(|sign| screen.contains(sign)));
     app
 }
 
