@@ -47,7 +47,7 @@ pub(super) async fn status(ui: &Ui, _: String) -> Outcome {
             ("Approvals", Some(session.approval_name().into())),
             ("Instructions", paths(&session.instruction_sources)),
             ("Tokens", tokens),
-            ("Context", session.context_left()),
+            ("Window", session.context_left()),
         ]
     })?;
     report(ui, "Status", columns(rows.into_iter().filter_map(|(name, value)| Some((name, value?)))));

@@ -10,6 +10,8 @@ use crate::{
     text::Para,
 };
 
+const IN_USE: &str = "in use";
+
 struct Preset {
     label: &'static str,
     detail: &'static str,
@@ -61,14 +63,18 @@ pub(super) async fn model(ui: &Ui, name: String) -> Outcome {
 async fn pick_model(ui: &Ui) -> Result<Option<(String, Option<String>)>, crate::Error> {
     let (provider, current, effort) = ui.session(|it| (it.provider.clone(), it.model.clone(), it.effort.clone()))?;
     let models = ui.request(ModelListParams { model_provider: Some(provider.clone()), ..Default::default() }).await?;
-    let choices = models.data.into_iter().map(|model| {
-        let detail = if model.model == current { "in use".into() } else { model.description.clone() };
+    // One that was named by hand need not be in the list. To pick it changes nothing.
+    let unlisted = models.data.iter().all(|model| model.model != current).then(|| Choice::new(None, &current));
+    let listed = models.data.into_iter().map(|model| {
+        let detail = if model.model == current { IN_USE.into() } else { model.description.clone() };
         let label = model.model.clone();
-        Choice::new(model, label).detail(detail)
+        Choice::new(Some(model), label).detail(detail)
     });
+    let choices = unlisted.map(|choice| choice.detail(IN_USE)).into_iter().chain(listed);
     let picker = Picker::new(format!("Which model of {provider}?"), choices).searchable();
-    let picker = picker.starting_at(|model| model.model == current).hint("Enter picks · /model NAME takes any other");
-    let Some(model) = ui.pick(picker, Arrival::Expected).await else { return Ok(None) };
+    let picker = picker.starting_at(|model| model.as_ref().is_none_or(|model| model.model == current));
+    let picker = picker.hint("Enter picks · /model NAME takes any other");
+    let Some(model) = ui.pick(picker, Arrival::Expected).await.flatten() else { return Ok(None) };
     if model.supported_reasoning_efforts.is_empty() {
         return Ok(Some((model.model, None)));
     }

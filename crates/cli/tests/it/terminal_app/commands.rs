@@ -34,6 +34,8 @@ fn the_model_and_its_effort_are_picked_from_the_providers_list() {
     idle_with(app.press("hello\r"), "• done");
     let body = &world.model.last_request().body;
     assert_eq!([&body["model"], &body["reasoning"]["effort"]], ["deep", "high"]);
+    app.press("/model unlisted\r").wait_for("unlisted high · ");
+    app.press("/model\r").wait_for("› unlisted  in use");
 }
 
 #[test]
