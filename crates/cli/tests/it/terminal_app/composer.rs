@@ -1,5 +1,10 @@
 //! Writing and sending.
 
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+};
+
 use latigo_testkit::*;
 
 use super::*;
@@ -81,6 +86,20 @@ fn an_image_is_attached_by_flag_or_by_dropping_it() {
     let mut app = launch(&world, &["--image", "missing.png"]);
     assert_eq!(app.exit_code(), Some(1));
     assert!(app.history().contains("cannot attach missing.png"));
+}
+
+#[test]
+fn ctrl_v_takes_an_image_from_the_clipboards_program_or_says_that_there_is_none() {
+    let mut world = world();
+    world.variables.insert("PATH", world.user.clone().into());
+    let app = open(&world, &[]);
+    app.press("\x16").wait_for("found no image in the clipboard");
+    let program = world.user.join("xclip");
+    world.write(&program, "#!/bin/sh\nprintf 'GIF89a\\1\\0\\1\\0\\0\\0\\0;'\n");
+    fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
+    app.press("\x16").wait_for("▌ [image clipboard]");
+    idle_with(app.press("\r"), "• done");
+    assert!(world.model.last_request().text.contains("data:image/gif;base64,"));
 }
 
 #[test]

@@ -84,6 +84,19 @@ fn leaving_leaves_the_approval_open_for_the_command_that_comes_back() {
 }
 
 #[test]
+fn a_question_that_another_client_answers_goes_away() {
+    let world = world();
+    world.model.then(escalated("touch ../outside"));
+    let server = world.listen("unix://", &[]);
+    let first = open(&world, &["--remote", &server.url, "work"]);
+    asked(&first, "Run this command?");
+    let second = launch(&world, &["--remote", &server.url, "resume", "--last"]);
+    asked(&second, "Run this command?");
+    second.press("y");
+    assert!(!idle_with(&first, "• done").contains("Run this command?") && world.exists("../outside"));
+}
+
+#[test]
 fn a_server_that_does_not_let_it_in_is_named() {
     let world = world();
     let server = world.listen("ws://127.0.0.1:0", &[]);

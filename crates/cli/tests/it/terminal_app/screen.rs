@@ -1,5 +1,7 @@
 //! The terminal itself: its size, its modes, and its absence.
 
+use std::env;
+
 use latigo_testkit::*;
 
 use super::*;
@@ -32,6 +34,23 @@ fn a_signal_restores_the_terminal_and_ends_the_agents_commands() {
         assert!(app.is_restored() && app.output().contains("\x1b[?2004l"));
         wait_until("the command has ended", || !is_running(&sleep));
     }
+}
+
+/// The binary has no way to panic, so this test runs itself in a terminal, and embeds the app there.
+#[test]
+fn a_panic_restores_the_terminal_before_it_is_reported() {
+    const MARK: &str = "LATIGO_TEST_PANICS";
+    if env::var_os(MARK).is_some() {
+        let app = latigo_tui::run(Default::default(), async { panic!("FIRST\nSECOND") });
+        tokio::runtime::Runtime::new().unwrap().block_on(app).unwrap();
+    }
+    let world = world();
+    let mut command = world.other_command(env::current_exe().unwrap());
+    command.args(["a_panic_restores_the_terminal", "--nocapture"]).env(MARK, "1");
+    let mut app = Terminal::open(&command, COLUMNS, ROWS);
+    assert_eq!(app.exit_code(), Some(101));
+    // In raw mode the second line would start where the first ended.
+    assert!(app.is_restored() && app.history().contains("FIRST\nSECOND"), "{}", app.history());
 }
 
 #[test]
