@@ -1,6 +1,7 @@
 // The client: a connection to an app server, and the threads that are opened on it.
 
 import { Connection, type Method, type ParamsArgument, type Result } from "./connection.js";
+import type { DisconnectedError } from "./errors.js";
 import type * as wire from "./generated/index.js";
 import { type ConnectionHandlers, Router } from "./router.js";
 import { type ResumeOptions, type StartOptions, Thread, toParams } from "./thread.js";
@@ -15,11 +16,14 @@ export interface ClientOptions extends ConnectionHandlers {
 export class Latigo {
   /** What the server said of itself. */
   readonly server: wire.InitializeResponse;
+  /** Gives the reason, once the connection has ended for good. */
+  readonly closed: Promise<DisconnectedError>;
   readonly #connection: Connection;
   readonly #router: Router;
 
   private constructor(connection: Connection, router: Router, server: wire.InitializeResponse) {
     this.server = server;
+    this.closed = connection.closed;
     this.#connection = connection;
     this.#router = router;
   }

@@ -2,6 +2,7 @@
 
 import { DisconnectedError, RequestError } from "./errors.js";
 import type { ClientRequest, ClientRequestResults, ServerNotification, ServerRequest } from "./generated/index.js";
+import { parse } from "./message.js";
 import type { Transport } from "./transport.js";
 
 export type Method = ClientRequest["method"];
@@ -25,10 +26,11 @@ interface Waiter<T> {
 }
 
 export class Connection {
+  /** Gives the reason, once the connection has ended. */
+  readonly closed: Promise<DisconnectedError>;
   readonly #transport: Transport;
   readonly #receiver: Receiver;
   readonly #waiting = new Map<unknown, Waiter<unknown> & { method: Method }>();
-  readonly #reading: Promise<void>;
   #lastId = 0;
   #isClosing = false;
   #ended: DisconnectedError | undefined;
@@ -36,7 +38,7 @@ export class Connection {
   constructor(transport: Transport, receiver: Receiver) {
     this.#transport = transport;
     this.#receiver = receiver;
-    this.#reading = this.#read();
+    this.closed = this.#read();
   }
 
   request<M extends Method>(method: M, params: Params<M> | undefined): Promise<Result<M>> {
@@ -60,13 +62,13 @@ export class Connection {
     if (!this.#isClosing) this.#transport.send(JSON.stringify(message));
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     if (!this.#isClosing) this.#transport.close();
     this.#isClosing = true;
-    return this.#reading;
+    await this.closed;
   }
 
-  async #read(): Promise<void> {
+  async #read(): Promise<DisconnectedError> {
     let cause: unknown = "the server closed it";
     try {
       for await (const text of this.#transport.messages) {
@@ -80,6 +82,7 @@ export class Connection {
     this.#waiting.clear();
     this.#receiver.disconnect(this.#ended);
     void this.close();
+    return this.#ended;
   }
 
   /** False for a message that is of no use, after which some request might wait for ever. */
@@ -97,21 +100,5 @@ export class Connection {
     if (id === undefined) this.#receiver.notify(message as ServerNotification);
     else this.#receiver.ask(message as ServerRequest, (response) => this.send({ id, ...response }));
     return true;
-  }
-}
-
-interface Envelope {
-  id?: unknown;
-  method?: string;
-  params?: unknown;
-  result?: unknown;
-  error?: { code: number; message: string };
-}
-
-function parse(text: string): Envelope {
-  try {
-    return JSON.parse(text) ?? {};
-  } catch {
-    return {};
   }
 }

@@ -24,6 +24,12 @@ export class DisconnectedError extends Error {
   }
 }
 
+/** The server refused the token, or the host or origin. It is the `cause` of a `DisconnectedError`. */
+export class AccessError extends Error {
+  static readonly STATUSES: readonly number[] = [401, 403];
+  override readonly name = "AccessError";
+}
+
 /** The turn could not go on, for example because the model service refused it. `turn.error` has the details. */
 export class TurnFailedError extends Error {
   override readonly name = "TurnFailedError";

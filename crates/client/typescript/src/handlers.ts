@@ -43,6 +43,19 @@ export interface ThreadHandlers extends Handlers {
 
 type Results = wire.ServerRequestResults;
 
+const CALLBACKS = {
+  "item/commandExecution/requestApproval": "onCommandApproval",
+  "item/fileChange/requestApproval": "onFileChangeApproval",
+  "item/permissions/requestApproval": "onPermissionsApproval",
+  "item/tool/requestUserInput": "onQuestions",
+  "mcpServer/elicitation/request": "onElicitation",
+} as const;
+
+export function hasCallback({ method, params }: wire.ServerRequest, layers: readonly ThreadHandlers[]): boolean {
+  if (method === "item/tool/call") return layers.some(({ tools }) => tools && Object.hasOwn(tools, params.tool));
+  return layers.some((layer) => layer[CALLBACKS[method]]);
+}
+
 /** Takes the callback from the first of `layers` that has one. Gives nothing for a method that is not known here. */
 export async function answer(
   request: wire.ServerRequest,

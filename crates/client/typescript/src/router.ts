@@ -3,7 +3,7 @@
 import type { Receiver, Response } from "./connection.js";
 import { type DisconnectedError, messageOf } from "./errors.js";
 import type { ServerNotification, ServerRequest, ThreadId, ThreadItem } from "./generated/index.js";
-import { answer, type Handlers, type ThreadHandlers } from "./handlers.js";
+import { answer, type Handlers, hasCallback, type ThreadHandlers } from "./handlers.js";
 
 const [UNKNOWN_METHOD, INTERNAL_ERROR] = [-32601, -32603];
 
@@ -19,6 +19,8 @@ export interface Follower {
 export interface ConnectionHandlers extends Handlers {
   /** Hears every notification, whether or not it belongs to a run. */
   onNotification?: (notification: ServerNotification) => void;
+  /** For a thread that other clients share: a request with no callback here is left to them, and not declined. */
+  leaveUnhandled?: boolean;
 }
 
 export class Router implements Receiver {
@@ -50,17 +52,19 @@ export class Router implements Receiver {
 
   ask(request: ServerRequest, respond: (response: Response) => void): void {
     const { id, method, params } = request;
-    const layers = this.#ancestry(params.threadId).flatMap((thread) => [
+    const layers: ThreadHandlers[] = this.#ancestry(params.threadId).flatMap((thread) => [
       this.runs.get(thread)?.handlers ?? {},
       this.threads.get(thread) ?? {},
     ]);
+    layers.push(this.#handlers);
+    if (this.#handlers.leaveUnhandled && !hasCallback(request, layers)) return;
     const itemId = "itemId" in params ? params.itemId : "callId" in params ? params.callId : null;
     const item = this.#openItems.get(`${params.threadId} ${itemId}`);
     const [run, withdrawal] = [this.#nearestRun(params.threadId), new AbortController()];
     // After a resume, a request that is still open comes again.
     this.#openRequests.get(id)?.abort();
     this.#openRequests.set(id, withdrawal);
-    answer(request, [...layers, this.#handlers], { signal: withdrawal.signal, item })
+    answer(request, layers, { signal: withdrawal.signal, item })
       .then((result) => {
         if (withdrawal.signal.aborted) return;
         respond(result ? { result } : { error: { code: UNKNOWN_METHOD, message: `unknown method ${method}` } });

@@ -1,0 +1,162 @@
+// The transport over the HTTP API of `latigo serve`: a POST for each request or answer, and one stream of events.
+
+import { Backoff } from "./backoff.js";
+import { AccessError, messageOf } from "./errors.js";
+import { Mender } from "./mender.js";
+import { cutOff, isRepeatable, isRequest, type Message, parse, type Request, withMessageId } from "./message.js";
+import { eventData } from "./sse.js";
+import type { Transport } from "./transport.js";
+
+/** What a proxy, or `latigo serve` itself, answers when it cannot reach the server behind it. */
+const UNREACHABLE = [502, 504];
+const INTERNAL_ERROR = -32603;
+
+export interface HttpOptions {
+  token: string;
+}
+
+/**
+ * `url` is where the web app is. The events are those of the threads that have been started, resumed or forked through
+ * this transport. It reconnects as `reconnecting` does.
+ */
+export function httpTransport(url: string | URL, options: HttpOptions): Transport {
+  return new HttpTransport(new URL(url), options);
+}
+
+class HttpTransport implements Transport {
+  readonly #mender = new Mender((answer, question) => void this.#answer(answer, question));
+  readonly messages = this.#mender.messages;
+  readonly #api: URL;
+  readonly #token: string;
+  readonly #closing = new AbortController();
+  /** Ends the stream of events. There is none until the server has been reached once. */
+  #listening: AbortController | undefined;
+  /** Requests wait until the stream has caught up, so that none of the events that they cause is missed. */
+  #gap: Gap | undefined;
+
+  constructor(url: URL, { token }: HttpOptions) {
+    this.#api = new URL(`${url.pathname.replace(/\/$/, "")}/api/`, url);
+    this.#token = token;
+  }
+
+  send(text: string): void {
+    const message = parse(text);
+    if (isRequest(message)) this.#request(withMessageId(message)).catch((cause: unknown) => this.#end({ cause }));
+    else if (message.id !== undefined) this.#mender.answer(message);
+  }
+
+  close(): void {
+    this.#end();
+  }
+
+  #end(failure?: { cause: unknown }): void {
+    this.messages.end(failure);
+    this.#closing.abort();
+    this.#listening?.abort();
+  }
+
+  async #request(request: Request): Promise<void> {
+    const { id, method, params } = request;
+    if (method === "thread/unsubscribe" && params?.threadId) {
+      const wasFollowed = this.#mender.cursors.has(params.threadId);
+      this.#mender.forget(params.threadId);
+      this.#mender.respond(request, { id, result: { status: wasFollowed ? "unsubscribed" : "notSubscribed" } });
+      if (wasFollowed) this.#listen();
+      return;
+    }
+    await this.#gap?.over;
+    // The events come on another connection, and could overtake the response.
+    const release = this.#mender.hold(method === "turn/start" ? params?.threadId : undefined);
+    const hasNewThread = this.#mender.respond(request, await this.#call(request));
+    release();
+    if (hasNewThread || method === "initialize") this.#listen();
+  }
+
+  async #call(request: Request): Promise<Message> {
+    const { id, method, params } = request;
+    for (const backoff = new Backoff(); ; await backoff.wait(this.#closing.signal)) {
+      try {
+        const response = await this.#post(method, params ?? {});
+        return response.ok ? { id, result: await response.json() } : { id, error: await errorIn(response) };
+      } catch (cause) {
+        if (cause instanceof AccessError || !this.#listening || this.#closing.signal.aborted) throw cause;
+        if (!isRepeatable(request)) return cutOff(request, messageOf(cause));
+      }
+    }
+  }
+
+  async #answer({ id, result }: Message, question: Request): Promise<void> {
+    try {
+      await (await this.#post(`answer/${question.params?.threadId}/${id}`, result ?? null)).text();
+    } catch {
+      // A new stream asks again if the answer did not arrive, and the mender then sends it again.
+      if (!this.#gap) this.#listen();
+    }
+  }
+
+  /** Opens a stream for the threads that are followed now, in place of the one before. */
+  #listen(): void {
+    if (this.#closing.signal.aborted) return;
+    this.#listening?.abort();
+    this.#gap ??= new Gap();
+    this.#mender.gap();
+    this.#listening = new AbortController();
+    this.#keepListening(this.#listening.signal).catch((cause: unknown) => this.#end({ cause }));
+  }
+
+  async #keepListening(signal: AbortSignal): Promise<void> {
+    for (const backoff = new Backoff(); !signal.aborted; await backoff.wait(signal)) {
+      const cause = await this.#readEvents(signal, backoff).then(
+        () => new Error("the stream of events has ended"),
+        (failure: unknown) => failure,
+      );
+      if (signal.aborted) return;
+      if (cause instanceof AccessError) throw cause;
+      this.#gap ??= new Gap();
+      this.#mender.gap(messageOf(cause));
+    }
+  }
+
+  async #readEvents(signal: AbortSignal, backoff: Backoff): Promise<void> {
+    const threads = [...this.#mender.cursors].map(([thread, cursor]) => `thread=${thread}:${cursor}`);
+    const response = await this.#fetch(`events?${threads.join("&")}`, { signal });
+    if (!response.ok || !response.body) throw new Error((await errorIn(response)).message);
+    for await (const data of eventData(response.body)) {
+      if (signal.aborted) return;
+      const message = parse(data);
+      if (message.method === "latigo/connection") {
+        backoff.reset();
+        this.#mender.caughtUp();
+        this.#gap?.end();
+        this.#gap = undefined;
+      } else {
+        this.#mender.hear(message);
+      }
+    }
+  }
+
+  #post(path: string, body: unknown): Promise<Response> {
+    return this.#fetch(path, { method: "POST", body: JSON.stringify(body), signal: this.#closing.signal });
+  }
+
+  async #fetch(path: string, init: RequestInit): Promise<Response> {
+    const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
+    const response = await fetch(new URL(path, this.#api), { ...init, headers }).catch((cause: unknown) => {
+      // Node's own message is always "fetch failed".
+      const reason = messageOf(cause instanceof Error ? (cause.cause ?? cause) : cause);
+      throw new Error(`cannot reach ${this.#api.host}: ${reason}`, { cause });
+    });
+    if (AccessError.STATUSES.includes(response.status)) throw new AccessError((await errorIn(response)).message);
+    if (UNREACHABLE.includes(response.status)) throw new Error((await errorIn(response)).message);
+    return response;
+  }
+}
+
+async function errorIn(response: Response): Promise<NonNullable<Message["error"]>> {
+  return parse(await response.text()).error ?? { code: INTERNAL_ERROR, message: `HTTP status ${response.status}` };
+}
+
+class Gap {
+  end!: () => void;
+  readonly over = new Promise<void>((resolve) => (this.end = resolve));
+}
