@@ -1,13 +1,13 @@
 // The waits between tries to reach a server.
 
-const [FIRST_WAIT_MS, LONGEST_WAIT_MS] = [100, 5000];
+const [FIRST_WAIT_MS, LONGEST_WAIT_MS] = [20, 3000];
 
 export class Backoff {
   #failures = 0;
 
-  /** None the first time, and then longer each time. It ends early if `signal` is aborted. */
+  /** Longer each time. It ends early if `signal` is aborted. */
   wait(signal: AbortSignal): Promise<void> {
-    const longest = this.#failures === 0 ? 0 : Math.min(FIRST_WAIT_MS * 2 ** (this.#failures - 1), LONGEST_WAIT_MS);
+    const longest = Math.min(FIRST_WAIT_MS * 2 ** this.#failures, LONGEST_WAIT_MS);
     this.#failures += 1;
     return new Promise((resolve) => {
       const end = (): void => {

@@ -2,14 +2,16 @@
 
 import { Backoff } from "./backoff.js";
 import { AccessError, messageOf } from "./errors.js";
+import type { TurnStartResponse } from "./generated/index.js";
 import { Mender } from "./mender.js";
-import { cutOff, isRepeatable, isRequest, type Message, parse, type Request, withMessageId } from "./message.js";
+import { cutOff, INTERNAL_ERROR, isRepeatable, isRequest, type Message, parse, type Request, withMessageId } from "./message.js";
 import { eventData } from "./sse.js";
 import type { Transport } from "./transport.js";
 
 /** What a proxy, or `latigo serve` itself, answers when it cannot reach the server behind it. */
 const UNREACHABLE = [502, 504];
-const INTERNAL_ERROR = -32603;
+/** For a stream, it means too many threads. Trying again would not help. */
+const BAD_REQUEST = 400;
 
 export interface HttpOptions {
   token: string;
@@ -24,7 +26,7 @@ export function httpTransport(url: string | URL, options: HttpOptions): Transpor
 }
 
 class HttpTransport implements Transport {
-  readonly #mender = new Mender((answer, question) => void this.#answer(answer, question));
+  readonly #mender = new Mender((answer) => void this.#answer(answer));
   readonly messages = this.#mender.messages;
   readonly #api: URL;
   readonly #token: string;
@@ -57,17 +59,22 @@ class HttpTransport implements Transport {
 
   async #request(request: Request): Promise<void> {
     const { id, method, params } = request;
-    if (method === "thread/unsubscribe" && params?.threadId) {
-      const wasFollowed = this.#mender.cursors.has(params.threadId);
-      this.#mender.forget(params.threadId);
-      this.#mender.respond(request, { id, result: { status: wasFollowed ? "unsubscribed" : "notSubscribed" } });
-      if (wasFollowed) this.#listen();
+    if (method === "thread/unsubscribe") {
+      // The stream is the only subscription that there is.
+      const status = this.#mender.follows(params?.threadId) ? "unsubscribed" : "notSubscribed";
+      if (this.#mender.respond(request, { id, result: { status } })) this.#listen();
       return;
     }
     await this.#gap?.over;
     // The events come on another connection, and could overtake the response.
-    const release = this.#mender.hold(method === "turn/start" ? params?.threadId : undefined);
-    const hasNewThread = this.#mender.respond(request, await this.#call(request));
+    const release = this.#mender.hold(/^(turn|review)\/start$/.test(method) ? params?.threadId : undefined);
+    const response = await this.#call(request);
+    if (method === "turn/start" && hasEnded(response)) {
+      // It was sent twice. Whether the client has heard that turn is known only when the stream has caught up.
+      this.#listen();
+      await this.#gap?.over;
+    }
+    const hasNewThread = this.#mender.respond(request, response);
     release();
     if (hasNewThread || method === "initialize") this.#listen();
   }
@@ -76,7 +83,8 @@ class HttpTransport implements Transport {
     const { id, method, params } = request;
     for (const backoff = new Backoff(); ; await backoff.wait(this.#closing.signal)) {
       try {
-        const response = await this.#post(method, params ?? {});
+        const [body, signal] = [JSON.stringify(params ?? {}), this.#closing.signal];
+        const response = await this.#fetch(method, { method: "POST", body, signal });
         return response.ok ? { id, result: await response.json() } : { id, error: await errorIn(response) };
       } catch (cause) {
         if (cause instanceof AccessError || !this.#listening || this.#closing.signal.aborted) throw cause;
@@ -85,12 +93,12 @@ class HttpTransport implements Transport {
     }
   }
 
-  async #answer({ id, result }: Message, question: Request): Promise<void> {
-    try {
-      await (await this.#post(`answer/${question.params?.threadId}/${id}`, result ?? null)).text();
-    } catch {
-      // A new stream asks again if the answer did not arrive, and the mender then sends it again.
-      if (!this.#gap) this.#listen();
+  /** Sending it twice does no harm, because the id names this one question for good. */
+  async #answer({ id, result = null }: Message): Promise<void> {
+    const [body, signal] = [JSON.stringify(result), this.#closing.signal];
+    for (const backoff = new Backoff(); !signal.aborted; await backoff.wait(signal)) {
+      const sent = this.#fetch(`answers/${id}`, { method: "POST", body, signal }).then((response) => response.text());
+      if ((await sent.catch(() => undefined)) !== undefined) return;
     }
   }
 
@@ -118,8 +126,9 @@ class HttpTransport implements Transport {
   }
 
   async #readEvents(signal: AbortSignal, backoff: Backoff): Promise<void> {
-    const threads = [...this.#mender.cursors].map(([thread, cursor]) => `thread=${thread}:${cursor}`);
+    const threads = this.#mender.places().map(([thread, cursor]) => `thread=${thread}${cursor ? `:${cursor}` : ""}`);
     const response = await this.#fetch(`events?${threads.join("&")}`, { signal });
+    if (response.status === BAD_REQUEST) return this.#end({ cause: new Error((await errorIn(response)).message) });
     if (!response.ok || !response.body) throw new Error((await errorIn(response)).message);
     for await (const data of eventData(response.body)) {
       if (signal.aborted) return;
@@ -129,14 +138,12 @@ class HttpTransport implements Transport {
         this.#mender.caughtUp();
         this.#gap?.end();
         this.#gap = undefined;
+      } else if (message.method === undefined) {
+        this.#mender.takenUp(String(message.id), message);
       } else {
         this.#mender.hear(message);
       }
     }
-  }
-
-  #post(path: string, body: unknown): Promise<Response> {
-    return this.#fetch(path, { method: "POST", body: JSON.stringify(body), signal: this.#closing.signal });
   }
 
   async #fetch(path: string, init: RequestInit): Promise<Response> {
@@ -150,6 +157,10 @@ class HttpTransport implements Transport {
     if (UNREACHABLE.includes(response.status)) throw new Error((await errorIn(response)).message);
     return response;
   }
+}
+
+function hasEnded({ result }: Message): boolean {
+  return result !== undefined && (result as TurnStartResponse).turn.status !== "inProgress";
 }
 
 async function errorIn(response: Response): Promise<NonNullable<Message["error"]>> {

@@ -6,7 +6,6 @@ export { AccessError, DisconnectedError, RequestError, TurnFailedError } from ".
 export type * as protocol from "./generated/index.js";
 export type { Context, Handlers, Tool } from "./handlers.js";
 export { type HttpOptions, httpTransport } from "./http.js";
-export { OUTCOME_UNKNOWN } from "./message.js";
 export { reconnecting } from "./reconnecting.js";
 export { type RemoteOptions, remoteTransport } from "./remote.js";
 export type { Input, Run, RunOptions, RunResult } from "./run.js";

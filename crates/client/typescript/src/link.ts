@@ -31,14 +31,25 @@ export class Link {
     if (!this.#isLost) this.#transport.send(JSON.stringify(message));
   }
 
-  /** Asks on the transport's own behalf. Gives the response, even an error, and throws only if the link is lost. */
-  request(method: string, params: Message["params"]): Promise<Message> {
+  /**
+   * Asks on the transport's own behalf. Gives the response, even an error, and throws only if the link is lost. `atOnce`
+   * gets it before the next message is read.
+   */
+  request(method: string, params: Message["params"], atOnce?: (response: Message) => void): Promise<Message> {
     const id = `link-${++this.#lastId}`;
     return new Promise((resolve, reject) => {
-      this.#waiting.set(id, resolve);
+      this.#waiting.set(id, (response) => {
+        atOnce?.(response);
+        resolve(response);
+      });
       void this.lost.then(reject);
       this.send({ id, method, params });
     });
+  }
+
+  /** Its response comes after all that the requests answered so far have set off. */
+  async ping(): Promise<void> {
+    await this.request("thread/loaded/list", { limit: 1 });
   }
 
   /** Does not wait for the other end, which may never answer. */
@@ -66,7 +77,7 @@ export class Link {
     this.#silence = setTimeout(() => {
       this.#silence = setTimeout(() => this.drop(new Error("the server has stopped answering")), SILENCE_MS);
       // A browser's WebSocket can neither send pings nor see them.
-      this.request("thread/loaded/list", { limit: 1 }).catch(() => {});
+      this.ping().catch(() => {});
     }, SILENCE_MS);
   }
 }

@@ -13,13 +13,27 @@ export interface Message {
 
 export type Request = Message & Required<Pick<Message, "id" | "method">>;
 
-/** The code of a request that was cut off, and cannot safely be sent again. */
-export const OUTCOME_UNKNOWN = -32002;
+export const INTERNAL_ERROR = -32603;
 
 /** The server recognises a repetition of these by its `clientUserMessageId`. */
 const SENDS_INPUT = /^turn\/(start|steer)$/;
-const CHANGES_NOTHING_TWICE =
-  /^(initialize|fuzzyFileSearch|thread\/resume|fs\/(readFile|readDirectory|getMetadata)|.*\/(read|list|get))$/;
+/** The last words of methods that do no harm if they are done twice. Two threads started leave one unused and empty. */
+const REPEATABLE = [
+  "initialize",
+  "thread/start",
+  "thread/resume",
+  "thread/unsubscribe",
+  "thread/name/set",
+  "thread/settings/update",
+  "turn/interrupt",
+  "/catchUp",
+  "/get",
+  "/list",
+  "/read",
+  "/readFile",
+  "/readDirectory",
+  "/getMetadata",
+];
 
 /** Text that is no message comes out as one with no members. */
 export function parse(text: string): Message {
@@ -35,7 +49,7 @@ export function isRequest(message: Message): message is Request {
 }
 
 export function isRepeatable({ method }: Request): boolean {
-  return SENDS_INPUT.test(method) || CHANGES_NOTHING_TWICE.test(method);
+  return SENDS_INPUT.test(method) || REPEATABLE.some((ending) => method.endsWith(ending));
 }
 
 /** Gives a user's message an id if it lacks one, so that it can be sent again. */
@@ -47,6 +61,6 @@ export function withMessageId(request: Request): Request {
 }
 
 export function cutOff({ id }: Request, cause: string): Message {
-  const message = `the connection was lost (${cause}), and the request may or may not have been carried out`;
-  return { id, error: { code: OUTCOME_UNKNOWN, message } };
+  const message = `the connection was lost (${cause}), so whether the server did this is not known`;
+  return { id, error: { code: INTERNAL_ERROR, message } };
 }

@@ -2,7 +2,6 @@
 
 import { Backoff } from "./backoff.js";
 import { AccessError, messageOf } from "./errors.js";
-import type { CatchUpResponse, ThreadId } from "./generated/index.js";
 import { Link } from "./link.js";
 import { Mender } from "./mender.js";
 import { cutOff, isRepeatable, isRequest, type Message, parse, type Request, withMessageId } from "./message.js";
@@ -74,7 +73,6 @@ class Reconnecting implements Transport {
   #settle({ request, release }: Pending, response: Message): void {
     this.#pending.delete(request.id);
     if (request.method === "initialize" && !response.error) this.#greeting = request;
-    if (request.method === "thread/unsubscribe" && request.params?.threadId) this.#mender.forget(request.params.threadId);
     this.#mender.respond(request, response);
     release?.();
   }
@@ -112,28 +110,20 @@ class Reconnecting implements Transport {
   async #recover(greeting: Request): Promise<void> {
     const { error } = await this.#link.request(greeting.method, greeting.params);
     if (error) throw new Error(error.message);
-    // Newest first. A sub-agent's live events come with its parent's, and must not overtake its own replay.
-    for (const threadId of [...this.#mender.cursors.keys()].sort().reverse()) await this.#catchUp(threadId);
+    this.#link.send({ method: "initialized" });
+    // Newest first: a sub-agent's live events come with its parent's, and must not overtake its own replay.
+    for (const [threadId, cursor] of this.#mender.places().sort().reverse()) {
+      const [method, params] = cursor
+        ? ["latigo/thread/catchUp", { threadId, cursor }]
+        : ["thread/resume", { threadId, excludeTurns: true, initialTurnsPage: { limit: 1 } }];
+      await this.#link.request(method, params, (response) => this.#mender.takenUp(threadId, response));
+    }
+    await this.#link.ping();
     this.#isReady = true;
     this.#mender.caughtUp();
     for (const pending of this.#pending.values()) {
       pending.isSent = true;
       this.#link.send(pending.request);
     }
-  }
-
-  async #catchUp(threadId: ThreadId): Promise<void> {
-    const cursor = this.#mender.cursors.get(threadId);
-    const { result, error } = await this.#link.request("latigo/thread/catchUp", { threadId, cursor });
-    if (error) {
-      this.#mender.forget(threadId);
-      this.#mender.hear({ method: "warning", params: { threadId, message: error.message } });
-      this.#mender.hear({ method: "thread/closed", params: { threadId } });
-      return;
-    }
-    // Requests about one thread keep their order, so this is answered once the replay is over.
-    await this.#link.request("thread/goal/get", { threadId });
-    const { thread, threadSettings } = result as CatchUpResponse;
-    void [thread, threadSettings];
   }
 }

@@ -4,8 +4,9 @@ import type { Receiver, Response } from "./connection.js";
 import { type DisconnectedError, messageOf } from "./errors.js";
 import type { ServerNotification, ServerRequest, ThreadId, ThreadItem } from "./generated/index.js";
 import { answer, type Handlers, hasCallback, type ThreadHandlers } from "./handlers.js";
+import { INTERNAL_ERROR } from "./message.js";
 
-const [UNKNOWN_METHOD, INTERNAL_ERROR] = [-32601, -32603];
+const UNKNOWN_METHOD = -32601;
 
 /** What the router needs of a run. */
 export interface Follower {

@@ -76,6 +76,10 @@ export class ActiveRun implements Run, Follower {
       const begin = ({ turn }: wire.TurnStartResponse): void => {
         this.#turnId = turn.id;
         resolve(turn.id);
+        // A `clientUserMessageId` that has been used before names a turn that may be long over.
+        if (turn.status === "inProgress") return;
+        this.#items.push(...turn.items);
+        this.#end(turn);
       };
       // The callbacks among the params are left out of the JSON.
       connection.post("turn/start", { ...params, threadId, input: toInput(input) }, { resolve: begin, reject });

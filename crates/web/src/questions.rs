@@ -1,0 +1,32 @@
+//! The server's questions: the names that they go by over HTTP, and `POST /api/answers/NAME`.
+
+use axum::{
+    extract::{Path, State},
+    http::StatusCode,
+};
+use serde_json::{Value, json};
+
+use crate::{Upstream, error::Failure, requests::JsonBody};
+
+/// The thread, and a hash of the whole question. The server's own number will not do: it is used again after a
+/// restart, and a late yes must not approve some other command.
+pub(crate) fn name_of(message: &Value) -> Option<String> {
+    message.get("id").and(message.get("method"))?;
+    let (thread, hash) = (message["params"]["threadId"].as_str()?, blake3::hash(message.to_string().as_bytes()));
+    Some(format!("{thread}.{:.32}", hash.to_hex().as_str()))
+}
+
+pub(crate) async fn answer(
+    State(upstream): State<Upstream>,
+    Path(name): Path<String>,
+    JsonBody(result): JsonBody,
+) -> Result<StatusCode, Failure> {
+    let thread = name.split_once('.').and_then(|(thread, _)| thread.parse().ok()).ok_or(Failure::NotOpen)?;
+    let (mut connection, _) = upstream.connect().await?;
+    connection.join(thread).await?;
+    let mut heard = connection.settle().await?.into_iter();
+    let question = heard.find(|message| name_of(message).as_ref() == Some(&name)).ok_or(Failure::NotOpen)?;
+    connection.send(json!({ "id": question["id"], "result": result })).await?;
+    connection.settle().await?;
+    Ok(StatusCode::NO_CONTENT)
+}
