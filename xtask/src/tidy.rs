@@ -10,7 +10,7 @@ use crate::{Outcome, workspace_root};
 const LAYERS: [&[&str]; 8] = [
     &["protocol", "net"],
     &["account", "client", "config", "store", "sandbox", "model"],
-    &["tools", "mcp-client"],
+    &["tools", "mcp-client", "web"],
     &["core"],
     &["launch"],
     &["app-server", "exec", "mcp-server", "acp"],

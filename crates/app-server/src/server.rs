@@ -1,6 +1,6 @@
 //! A server that many clients come to and leave. Its threads and turns outlive them.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
 use futures::{SinkExt, StreamExt, future::join_all};
 use latigo_core::{Harness, Thread};
@@ -13,7 +13,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{connection::Connection, outbox::Outbox, wire::Wire};
+use crate::{connection::Connection, listen::tell, outbox::Outbox, wire::Wire};
 
 /// How long a thread stays loaded for a client that has gone, and with it its background commands and its grants.
 const WAIT_FOR_RETURN: Duration = Duration::from_secs(30 * 60);
@@ -58,6 +58,14 @@ impl Server {
         self.closing.cancel();
         self.connections.close();
         self.connections.wait().await;
+    }
+
+    /// For a program that has had a signal: it says that it drains, and does so until another or for `time_to_drain`.
+    pub async fn drain_unless_told_again(&self, time_to_drain: Duration) -> io::Result<()> {
+        let told_again = latigo_launch::stop_signal()?;
+        tell("Stopping when the running turns have finished. Another signal interrupts them");
+        self.drain(timeout(time_to_drain, told_again)).await;
+        Ok(())
     }
 
     pub(crate) fn is_draining(&self) -> bool {

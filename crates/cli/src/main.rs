@@ -8,6 +8,7 @@ mod import;
 mod login;
 mod mcp;
 mod sandbox;
+mod serve;
 mod threads;
 mod trust;
 
@@ -35,6 +36,7 @@ enum Command {
     #[command(visible_alias = "e")]
     Exec(Box<latigo_exec::Args>),
     Review(Box<latigo_exec::ReviewArgs>),
+    Serve(serve::Args),
     AppServer(latigo_app_server::Args),
     McpServer(latigo_mcp_server::Args),
     Acp(latigo_acp::Args),
@@ -61,6 +63,7 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Demo(args) => args.run(host).await,
         Command::Exec(args) => Ok(args.run(host).await),
         Command::Review(args) => Ok(args.run(host).await),
+        Command::Serve(args) => args.run(host).await,
         Command::AppServer(args) => Ok(args.run(host).await?),
         Command::McpServer(args) => args.run(host).await,
         Command::Acp(args) => Ok(args.run(host).await?),

@@ -26,8 +26,8 @@ const WAIT_FOR_EXIT: Duration = Duration::from_secs(2);
 
 /// Two streams of messages, each message one JSON text.
 pub struct Transport {
-    pub(crate) outgoing: Pin<Box<dyn Sink<String, Error = io::Error> + Send>>,
-    pub(crate) incoming: Pin<Box<dyn Stream<Item = io::Result<String>> + Send>>,
+    pub outgoing: Pin<Box<dyn Sink<String, Error = io::Error> + Send>>,
+    pub incoming: Pin<Box<dyn Stream<Item = io::Result<String>> + Send>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -24,7 +24,11 @@ impl<S: Send + Sync> FromRequest<S> for JsonBody {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
         let body = Bytes::from_request(request, state).await.map_err(|fault| Failure::Unreadable(fault.status()))?;
-        if body.is_empty() { Ok(Self(json!({}))) } else { serde_json::from_slice(&body).map(Self).map_err(Failure::NotJson) }
+        if body.is_empty() {
+            Ok(Self(json!({})))
+        } else {
+            serde_json::from_slice(&body).map(Self).map_err(Failure::NotJson)
+        }
     }
 }
 

@@ -19,7 +19,7 @@ use latigo_net::gate::{Gate, TokenError};
 use rustix::net::sockopt;
 use tokio::{
     net::{TcpListener, TcpStream},
-    time::{sleep, timeout},
+    time::sleep,
 };
 
 use self::unix::SocketFile;
@@ -94,9 +94,7 @@ pub(crate) async fn serve(
     tell(format_args!("Listening on {}", listener.url()?));
     let stopped = async {
         told_to_stop.await;
-        let told_again = stop_signal()?;
-        tell("Stopping when the running turns have finished. Another signal interrupts them");
-        server.drain(timeout(time_to_drain, told_again)).await;
+        server.drain_unless_told_again(time_to_drain).await?;
         Ok(ExitCode::SUCCESS)
     };
     // It goes on accepting meanwhile: a turn may need an approval from a client that is on its way back.

@@ -4,7 +4,16 @@ import { Backoff } from "./backoff.js";
 import { AccessError, messageOf } from "./errors.js";
 import type { TurnStartResponse } from "./generated/index.js";
 import { Mender } from "./mender.js";
-import { cutOff, INTERNAL_ERROR, isRepeatable, isRequest, type Message, parse, type Request, withMessageId } from "./message.js";
+import {
+  cutOff,
+  INTERNAL_ERROR,
+  isRepeatable,
+  isRequest,
+  type Message,
+  parse,
+  type Request,
+  withMessageId,
+} from "./message.js";
 import { eventData } from "./sse.js";
 import type { Transport } from "./transport.js";
 

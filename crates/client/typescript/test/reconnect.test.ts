@@ -38,7 +38,8 @@ for (const start of ["listen", "serve"] as const) {
     const other = await Latigo.connect(transport(server.port, server.token), { leaveUnhandled: true });
     w.atEnd(() => Promise.all([latigo.close(), other.close()]));
     const thread = await latigo.startThread();
-    const turns = async () => (await other.request("thread/read", { threadId: thread.id, includeTurns: true })).thread.turns;
+    const turns = async () =>
+      (await other.request("thread/read", { threadId: thread.id, includeTurns: true })).thread.turns;
     return { w, server, relay, heard, latigo, other, thread, turns };
   };
 

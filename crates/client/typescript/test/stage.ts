@@ -84,7 +84,10 @@ export class Stage {
 
   async #start(args: string[]): Promise<Listening> {
     const { command, cwd, env } = this.process;
-    const child = spawn(command, args, { cwd, env: { ...env, TMPDIR: args.includes("--demo") ? this.#root : undefined } });
+    const child = spawn(command, args, {
+      cwd,
+      env: { ...env, TMPDIR: args.includes("--demo") ? this.#root : undefined },
+    });
     const exited = once(child, "close").then(([code]) => code as number | null);
     const stop = (signal: NodeJS.Signals) => {
       child.kill(signal);

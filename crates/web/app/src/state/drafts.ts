@@ -38,7 +38,8 @@ export class Draft {
   }
 
   async attach(file: File): Promise<void> {
-    if (!/^image\/(png|jpeg|gif|webp)$/.test(file.type)) throw new Error(`${file.name} is not a PNG, JPEG, GIF or WebP`);
+    if (!/^image\/(png|jpeg|gif|webp)$/.test(file.type))
+      throw new Error(`${file.name} is not a PNG, JPEG, GIF or WebP`);
     if (file.size > MAX_IMAGE_BYTES) throw new Error(`${file.name} is larger than 20 MiB`);
     const reader = new FileReader();
     await new Promise((resolve, reject) => {

@@ -14,9 +14,7 @@ export interface ItemRow {
 }
 
 export type Row =
-  | ItemRow
-  | { kind: "turnEnd"; key: string; turn: protocol.Turn }
-  | { kind: "notice"; key: string; text: string };
+  ItemRow | { kind: "turnEnd"; key: string; turn: protocol.Turn } | { kind: "notice"; key: string; text: string };
 
 /** The server keeps less than this of a command's output, too. */
 const MAX_OUTPUT_LENGTH = 256 << 10;
@@ -130,7 +128,8 @@ function extended(item: protocol.ThreadItem, more: protocol.DeltaNotification): 
     case "commandExecution":
       return { ...item, aggregatedOutput: ((item.aggregatedOutput ?? "") + delta).slice(-MAX_OUTPUT_LENGTH) };
     case "reasoning": {
-      const [field, index] = contentIndex == null ? (["summary", summaryIndex ?? 0] as const) : (["content", contentIndex] as const);
+      const [field, index] =
+        contentIndex == null ? (["summary", summaryIndex ?? 0] as const) : (["content", contentIndex] as const);
       const parts = [...item[field]];
       parts[index] = (parts[index] ?? "") + delta;
       return { ...item, [field]: parts };

@@ -34,7 +34,17 @@ export function FileDiffs({ changes, cwd }: { changes: readonly Change[]; cwd: s
   );
 }
 
-function File({ changes, name, cwd, startsUnfolded }: { changes: Change[]; name: string; cwd: string; startsUnfolded: boolean }) {
+function File({
+  changes,
+  name,
+  cwd,
+  startsUnfolded,
+}: {
+  changes: Change[];
+  name: string;
+  cwd: string;
+  startsUnfolded: boolean;
+}) {
   const isUnfolded = useSignal(startsUnfolded);
   const last = changes.at(-1)?.kind;
   const movedTo = last?.type === "update" && last.move_path ? ` → ${relativeTo(cwd, last.move_path)}` : "";

@@ -20,7 +20,12 @@ export function Fold({ row, icon: Icon, verb, subject, note, startsUnfolded = fa
   const isUnfolded = Boolean(children) && (row.isUnfolded.value ?? startsUnfolded);
   return (
     <div class="fold">
-      <button type="button" aria-expanded={isUnfolded} disabled={!children} onClick={() => (row.isUnfolded.value = !isUnfolded)}>
+      <button
+        type="button"
+        aria-expanded={isUnfolded}
+        disabled={!children}
+        onClick={() => (row.isUnfolded.value = !isUnfolded)}
+      >
         {row.isOpen.value ? <LoaderCircle class="spin" /> : <Icon />}
         <span class="verb">{verb}</span>
         <span class="subject">{subject}</span>

@@ -29,7 +29,7 @@ function parse(text: string): Token[] | undefined {
 
 /** While a message streams in, only its last block is drawn again. */
 function Block({ token }: { token: Token }) {
-  // biome-ignore lint/correctness/useExhaustiveDependencies: each parse makes new tokens of the same source
+  // Each parse makes new tokens, so it is their source that is compared.
   return useMemo(() => <>{view(token)}</>, [token.raw]);
 }
 
@@ -56,7 +56,11 @@ function view(anyToken: Token): ComponentChildren {
     case "codespan":
       return <code>{token.text}</code>;
     case "list":
-      return token.ordered ? <ol start={Number(token.start)}>{token.items.map(view)}</ol> : <ul>{token.items.map(view)}</ul>;
+      return token.ordered ? (
+        <ol start={Number(token.start)}>{token.items.map(view)}</ol>
+      ) : (
+        <ul>{token.items.map(view)}</ul>
+      );
     case "list_item":
       return <li>{inner}</li>;
     case "checkbox":
@@ -106,7 +110,9 @@ function codeBlock({ text, lang }: Tokens.Code) {
 
 function table({ header, rows }: Tokens.Table) {
   const cells = (row: Tokens.TableCell[]) =>
-    row.map((cell) => h(cell.header ? "th" : "td", { style: { textAlign: cell.align ?? "left" } }, cell.tokens.map(view)));
+    row.map((cell) =>
+      h(cell.header ? "th" : "td", { style: { textAlign: cell.align ?? "left" } }, cell.tokens.map(view)),
+    );
   return (
     <div class="table">
       <table>

@@ -23,7 +23,13 @@ export function Pane({ conversation }: Props) {
   const { id, failure, showsChanges, thread } = conversation;
   const focus = () => (focusedThread.value = id);
   return (
-    <section class="pane" aria-label="Thread" data-focused={focusedThread.value === id} onFocusIn={focus} onPointerDown={focus}>
+    <section
+      class="pane"
+      aria-label="Thread"
+      data-focused={focusedThread.value === id}
+      onFocusIn={focus}
+      onPointerDown={focus}
+    >
       <Header conversation={conversation} />
       {failure.value ? (
         <div class="gate">

@@ -16,7 +16,13 @@ export function Pickers({ settings, onChange }: { settings: Settings; onChange(c
   const efforts = model?.supportedReasoningEfforts.map(({ reasoningEffort }) => reasoningEffort) ?? [];
   return (
     <>
-      <button type="button" class="picker" aria-label={`Folder: ${cwd}`} title={cwd} onClick={() => (isBrowsing.value = true)}>
+      <button
+        type="button"
+        class="picker"
+        aria-label={`Folder: ${cwd}`}
+        title={cwd}
+        onClick={() => (isBrowsing.value = true)}
+      >
         <Folder /> <span>{baseName(cwd)}</span>
       </button>
       <Picker
@@ -53,7 +59,11 @@ export function Pickers({ settings, onChange }: { settings: Settings; onChange(c
         <ListChecks /> <span>Plan first</span>
       </button>
       {isBrowsing.value && (
-        <FolderDialog start={cwd} onChoose={(folder) => onChange({ cwd: folder })} onClose={() => (isBrowsing.value = false)} />
+        <FolderDialog
+          start={cwd}
+          onChoose={(folder) => onChange({ cwd: folder })}
+          onClose={() => (isBrowsing.value = false)}
+        />
       )}
     </>
   );

@@ -69,7 +69,11 @@ function contentOf(question: Question, conversation: Conversation): Content {
       const { turnId, itemId, reason } = question.params;
       const item = question.item ?? conversation.timeline.value.item(turnId, itemId);
       const body =
-        item?.type === "fileChange" ? <FileDiffs changes={item.changes} cwd={cwd} /> : <p>Open the sub-agent to see them.</p>;
+        item?.type === "fileChange" ? (
+          <FileDiffs changes={item.changes} cwd={cwd} />
+        ) : (
+          <p>Open the sub-agent to see them.</p>
+        );
       const choices = decisions(["accept", "acceptForSession", "decline"], question.answer);
       return { title: "Make these changes?", reason, body, choices };
     }
@@ -100,7 +104,9 @@ function command({ params, answer }: Asked<"onCommandApproval">, cwd: string): C
 function decisions(offered: protocol.Decision[], answer: (decision: protocol.Decision) => void): Choice[] {
   const labelOf = (decision: protocol.Decision): ComponentChildren => {
     if (typeof decision === "string") {
-      return { accept: "Allow once", acceptForSession: "Allow in this thread", decline: "No", cancel: "Stop" }[decision];
+      return { accept: "Allow once", acceptForSession: "Allow in this thread", decline: "No", cancel: "Stop" }[
+        decision
+      ];
     }
     if (!("acceptWithExecpolicyAmendment" in decision)) return undefined;
     const prefix = decision.acceptWithExecpolicyAmendment.execpolicy_amendment.join(" ");
@@ -141,6 +147,10 @@ function elicitation(question: Asked<"onElicitation">): Content {
     title: "Call this tool?",
     reason: params.message,
     body: <pre class="card arguments">{revealed(JSON.stringify(meta.tool_params ?? {}, null, 2))}</pre>,
-    choices: [["Allow once", () => answer({ action: "accept" })], ...lasting, ["No", () => answer({ action: "decline" })]],
+    choices: [
+      ["Allow once", () => answer({ action: "accept" })],
+      ...lasting,
+      ["No", () => answer({ action: "decline" })],
+    ],
   };
 }

@@ -50,7 +50,9 @@ export function Sidebar() {
         {threads.value?.map((thread) => (
           <Entry key={thread.id} thread={thread} />
         ))}
-        {threads.value?.length === 0 && <li class="empty">{searchTerm.value ? "Nothing matches" : "No threads here"}</li>}
+        {threads.value?.length === 0 && (
+          <li class="empty">{searchTerm.value ? "Nothing matches" : "No threads here"}</li>
+        )}
         {hasMoreThreads.value && (
           <li class="empty">
             <button type="button" class="button" onClick={loadMoreThreads}>

@@ -30,9 +30,18 @@ export function Timeline({ conversation }: { conversation: Conversation }) {
     <div class="timeline-frame">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keys that scroll it need the focus */}
       <div ref={scroller} class="timeline" role="feed" aria-label="Timeline" tabIndex={0} onScroll={onScroll}>
-        <div class="column" style={{ height: `${virtualizer.getTotalSize()}px`, paddingTop: `${inSight[0]?.start ?? 0}px` }}>
+        <div
+          class="column"
+          style={{ height: `${virtualizer.getTotalSize()}px`, paddingTop: `${inSight[0]?.start ?? 0}px` }}
+        >
           {inSight.map(({ index, key }) => (
-            <article key={key} ref={virtualizer.measureElement} data-index={index} aria-posinset={index + 1} aria-setsize={rows.length}>
+            <article
+              key={key}
+              ref={virtualizer.measureElement}
+              data-index={index}
+              aria-posinset={index + 1}
+              aria-setsize={rows.length}
+            >
               <RowView row={rows[index] as Row} conversation={conversation} />
             </article>
           ))}

@@ -74,7 +74,11 @@ function TurnEnd({ turn, conversation }: { turn: protocol.Turn; conversation: Co
         {outcome}
         {time}
         {answer && <CopyButton text={answer} />}
-        <IconButton icon={GitFork} label="Fork from here" onClick={() => attempt(conversation.fork(turn.id).then(show))} />
+        <IconButton
+          icon={GitFork}
+          label="Fork from here"
+          onClick={() => attempt(conversation.fork(turn.id).then(show))}
+        />
       </div>
     </>
   );

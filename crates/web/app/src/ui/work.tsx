@@ -78,7 +78,9 @@ function Command({ row, item, cwd }: Props<protocol.CommandExecution>) {
   const reads = actions.flatMap((action) => (action.type === "read" ? relativeTo(cwd, action.path) : []));
   const isRead = status === "completed" && reads.length > 0 && reads.length === actions.length;
   const isSearch = actions.length > 0 && actions.every(({ type }) => type === "search" || type === "listFiles");
-  const verb = { inProgress: "Run", declined: "Did not run", failed: "Ran", completed: isRead ? "Read" : "Ran" }[status];
+  const verb = { inProgress: "Run", declined: "Did not run", failed: "Ran", completed: isRead ? "Read" : "Ran" }[
+    status
+  ];
   const note = (
     <>
       <Outcome status={status} exitCode={exitCode} />
@@ -144,7 +146,13 @@ function ToolCall({ row, item }: Props<ItemOf<"mcpToolCall" | "dynamicToolCall">
 
 function SubAgents({ row, item }: Props<protocol.CollabAgentToolCall>) {
   return (
-    <Fold row={row} icon={Bot} verb={SUB_AGENT_VERBS[item.tool]} subject={item.prompt} note={<Outcome status={item.status} />}>
+    <Fold
+      row={row}
+      icon={Bot}
+      verb={SUB_AGENT_VERBS[item.tool]}
+      subject={item.prompt}
+      note={<Outcome status={item.status} />}
+    >
       <div class="card">
         {item.prompt && <pre class="arguments">{item.prompt}</pre>}
         {item.receiverThreadIds.map((thread) => (

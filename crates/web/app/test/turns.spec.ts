@@ -1,0 +1,144 @@
+// Turns, as a user has them in a browser.
+
+import fs from "node:fs";
+import { expect } from "@playwright/test";
+import { button, call, escalated, patch, pause, say, send, test, think, timeline } from "./fixtures.js";
+
+test("approvals are answered once, for a prefix, or with no", async ({ page, stage, server }) => {
+  const touch = (name: string) => escalated(`touch ${name}`, { prefix_rule: ["touch"] });
+  stage.script.main.push(touch("refused"), touch("once"), touch("always"), touch("unasked"), say("All **done**"));
+  await page.goto(server.url);
+  await send(page, "make some files");
+  const prompt = page.getByRole("region", { name: "Run this command?" });
+  for (const [name, choice] of Object.entries({ refused: "No", once: "Allow once", always: "Always allow touch" })) {
+    await expect(prompt.locator("pre")).toHaveText(`touch ${name}`);
+    await expect(page.getByRole("navigation")).toContainText("Needs you");
+    expect(stage.exists(name)).toBe(false);
+    await button(page, choice).click();
+  }
+  await expect(timeline(page).locator("strong")).toHaveText("done");
+  expect(["refused", "once", "always", "unasked"].filter((name) => !stage.exists(name))).toEqual(["refused"]);
+});
+
+test("a reload in mid-turn loses nothing and doubles nothing", async ({ page, stage, server }) => {
+  const [paused, goOn] = pause();
+  const plan = call("update_plan", { plan: [{ step: "Make the file", status: "in_progress" }] });
+  stage.script.main.push([think("Pondering"), plan], [say("one ", "two ", paused, "three"), escalated("touch made")]);
+  await page.goto(server.url);
+  await send(page, "count");
+  const messages = timeline(page).locator(".agent-message");
+  await expect(messages).toHaveText(["one two"]);
+  await page.reload();
+  await expect(messages).toHaveText(["one two"]);
+  await expect(page.getByRole("group", { name: "Plan" })).toContainText("Make the file");
+  await expect(page.getByTitle("Context and tokens")).toBeVisible();
+
+  goOn();
+  await expect(button(page, "Allow once")).toBeVisible();
+  await page.reload();
+  await button(page, "Allow once").click();
+  await expect(timeline(page)).toContainText("Done after");
+  await expect(messages).toHaveText(["one two three", "done"]);
+  const live = await timeline(page).getByRole("article").allTextContents();
+  await page.reload();
+  await expect(timeline(page).getByRole("article")).toHaveText(live);
+  expect(stage.exists("made")).toBe(true);
+});
+
+test("markup from a model, a command or a user stays text", async ({ page, stage, server }) => {
+  const markup = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>bold</b>';
+  const links = "[run](javascript:alert(1)) ![pixel](https://example.invalid/p.png) [site](https://example.invalid/)";
+  fs.writeFileSync(`${stage.process.cwd}/page.html`, markup);
+  const answer = say(`${markup}\n\nInline ${markup} ${links}\n\n\`\`\`html\n${markup}\n\`\`\``);
+  stage.script.main.push(call("exec_command", { cmd: "cat page.html" }), answer);
+  await page.goto(server.url);
+  await send(page, markup);
+  await expect(timeline(page)).toContainText("Done after");
+  await button(page, /page\.html/).click();
+
+  for (const place of [".user-message", ".output", ".literal", ".code-block", ".thread-title", ".entry"]) {
+    await expect(page.locator(place)).toContainText(markup);
+  }
+  await expect(page.locator(".panes, .entry").locator("img, script, b")).toHaveCount(0);
+  const targets = await timeline(page)
+    .locator("a")
+    .evaluateAll((all) => all.map((link) => link.getAttribute("href")));
+  expect(targets).toEqual(["https://example.invalid/p.png", "https://example.invalid/"]);
+  await expect(page).toHaveTitle("Latigo");
+});
+
+test("a turn is steered and stopped", async ({ page, stage, server }) => {
+  const [paused, goOn] = pause();
+  stage.script.main.push(say("Starting", paused), say("Changing course", pause()[0]));
+  await page.goto(server.url);
+  await send(page, "begin");
+  await expect(timeline(page)).toContainText("Starting");
+  await send(page, "use tabs");
+  await expect(page.locator(".queued")).toHaveText("use tabs");
+  goOn();
+  await expect(timeline(page)).toContainText("Changing course");
+  expect(stage.requests[1]).toContain("use tabs");
+  await page.keyboard.press("Control+.");
+  await expect(timeline(page)).toContainText("Stopped after");
+});
+
+test("the pickers and an image reach the agent, and its patch is in the changes", async ({ page, stage, server }) => {
+  fs.mkdirSync(`${stage.process.cwd}/inner`);
+  stage.script.main.push(patch("*** Add File: hello.py\n+print('hello')"));
+  await page.goto(server.url);
+  await button(page, /^Folder: /).click();
+  await button(page, "inner").click();
+  await button(page, "Use this folder").click();
+  await page.getByRole("combobox", { name: "Policy" }).selectOption("Ask first");
+  await page.getByRole("combobox", { name: "Effort" }).selectOption("high");
+  const [model] = await page.getByRole("combobox", { name: "Model" }).selectOption({ index: 1 });
+  const buffer = await page.screenshot({ clip: { x: 0, y: 0, width: 40, height: 40 } });
+  await page.locator("input[type=file]").setInputFiles({ name: "corner.png", mimeType: "image/png", buffer });
+  await expect(page.getByAltText("Attached")).toBeVisible();
+  await send(page, "write it");
+
+  await expect(page.getByRole("region", { name: "Make these changes?" })).toContainText("print('hello')");
+  await button(page, "Allow once").click();
+  await expect(timeline(page)).toContainText("Done after");
+  await expect(timeline(page).getByAltText("Attached")).toBeVisible();
+  expect(JSON.parse(stage.requests[0] ?? "")).toMatchObject({ model, reasoning: { effort: "high" } });
+  expect(stage.requests[0]).toContain("data:image/png;base64,");
+  expect(stage.exists("inner/hello.py")).toBe(true);
+  await button(page, "Changes").click();
+  await expect(page.getByRole("complementary")).toContainText(/1 file.*hello\.py.*print\('hello'\)/);
+});
+
+test("the agent's question is answered", async ({ page, stage, server }) => {
+  const options = ["Tabs", "Spaces"].map((label) => ({ label, description: `Indent with ${label}` }));
+  const questions = [{ id: "indent", header: "Indent", question: "Which kind?", options }];
+  stage.script.main.push(call("request_user_input", { questions }));
+  await page.goto(server.url);
+  await button(page, "Plan first").click();
+  await send(page, "plan it");
+  await page.getByRole("radio", { name: /^Spaces/ }).check();
+  await button(page, "Answer").click();
+  await expect(timeline(page)).toContainText("Done after");
+  expect(JSON.parse(stage.requests[1] ?? "").input.at(-1).output).toContain("Spaces");
+});
+
+test("the page finds its way back to a server that was killed", async ({ page, stage, server }) => {
+  stage.script.main.push(escalated("touch never"), say("Back again"));
+  await page.goto(server.url);
+  await send(page, "begin");
+  await expect(button(page, "Allow once")).toBeVisible();
+  await server.stop("SIGKILL");
+  await expect(page.getByText("Reconnecting…")).toBeVisible();
+  await stage.serve(server.port);
+  await expect(timeline(page)).toContainText("Stopped");
+  await expect(button(page, "Allow once")).toBeHidden();
+  await send(page, "again");
+  await expect(timeline(page)).toContainText("Back again");
+});
+
+test("the demo runs to its end", async ({ page, stage }) => {
+  await page.goto((await stage.serve(0, "--demo")).url);
+  await send(page, "Fix the failing test");
+  await button(page, "Allow once").click();
+  await expect(timeline(page)).toContainText("Fixed and installed");
+  expect(stage.requests).toEqual([]);
+});
