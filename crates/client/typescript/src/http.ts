@@ -14,7 +14,7 @@ import {
   type Request,
   withMessageId,
 } from "./message.js";
-import { eventData } from "./sse.js";
+import { eventData, SILENCE_MS } from "./sse.js";
 import type { Transport } from "./transport.js";
 
 /** What a proxy, or `latigo serve` itself, answers when it cannot reach the server behind it. */
@@ -136,7 +136,10 @@ class HttpTransport implements Transport {
 
   async #readEvents(signal: AbortSignal, backoff: Backoff): Promise<void> {
     const threads = this.#mender.places().map(([thread, cursor]) => `thread=${thread}${cursor ? `:${cursor}` : ""}`);
-    const response = await this.#fetch(`events?${threads.join("&")}`, { signal });
+    const patience = new AbortController();
+    const timer = setTimeout(() => patience.abort(), SILENCE_MS);
+    const opening = this.#fetch(`events?${threads.join("&")}`, { signal: AbortSignal.any([signal, patience.signal]) });
+    const response = await opening.finally(() => clearTimeout(timer));
     if (response.status === BAD_REQUEST) return this.#end({ cause: new Error((await errorIn(response)).message) });
     if (!response.ok || !response.body) throw new Error((await errorIn(response)).message);
     for await (const data of eventData(response.body)) {

@@ -1,7 +1,7 @@
 // Reads server-sent events. `EventSource` would, but it cannot send a token.
 
 /** The server sends a comment every 15 seconds, so a longer silence means that the connection has died. */
-const SILENCE_MS = 45_000;
+export const SILENCE_MS = 45_000;
 
 /** The data of each event. */
 export async function* eventData(body: ReadableStream<Uint8Array>): AsyncGenerator<string, void, undefined> {

@@ -110,17 +110,16 @@ for (const start of ["listen", "serve"] as const) {
       answer("accept");
       await w[start](server.port);
 
-      let decide = (_: protocol.Decision): void => {};
       const second = (await other.resumeThread(thread.id)).run("again", {
         onCommandApproval({ command }) {
           asked.push(command);
-          return new Promise((resolve) => (decide = resolve));
+          return new Promise(() => {});
         },
       });
       await until(() => asked.length > 0);
       relay.isDown = false;
       assert.equal((await first).turn.status, "interrupted");
-      decide("decline");
+      // The client that has come back is asked too, and declines for want of a callback.
       await second;
       assert.deepEqual([w.exists("old"), w.exists("new"), (await turns()).length], [false, false, 2]);
     });

@@ -57,9 +57,7 @@ export class Stage {
     return stage;
   }
 
-  exists(name: string): boolean {
-    return fs.existsSync(path.join(this.process.cwd, name));
-  }
+  readonly exists = (name: string): boolean => fs.existsSync(path.join(this.process.cwd, name));
 
   get tokenFile(): string {
     return path.join(this.home, "latigo", "token");
