@@ -49,7 +49,7 @@ test("markup from a model, a command or a user stays text", async ({ page, stage
   const markup = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>bold</b>';
   const links = "[run](javascript:alert(1)) ![pixel](https://example.invalid/p.png) [site](https://example.invalid/)";
   fs.writeFileSync(`${stage.process.cwd}/page.html`, markup);
-  const answer = say(`${markup}\n\nInline ${markup} ${links}\n\n\`\`\`html\n${markup}\n\`\`\``);
+  const answer = say(`<div>${markup}</div>\n\nInline ${markup} ${links}\n\n\`\`\`html\n${markup}\n\`\`\``);
   stage.script.main.push(call("exec_command", { cmd: "cat page.html" }), answer);
   await page.goto(server.url);
   await send(page, markup);
@@ -91,7 +91,8 @@ test("the pickers and an image reach the agent, and its patch is in the changes"
   await button(page, "Use this folder").click();
   await page.getByRole("combobox", { name: "Policy" }).selectOption("Ask first");
   await page.getByRole("combobox", { name: "Effort" }).selectOption("high");
-  const [model] = await page.getByRole("combobox", { name: "Model" }).selectOption({ index: 1 });
+  await page.getByRole("combobox", { name: "Model" }).selectOption("Another model…");
+  await page.keyboard.type("gpt-5.4\n");
   const buffer = await page.screenshot({ clip: { x: 0, y: 0, width: 40, height: 40 } });
   await page.locator("input[type=file]").setInputFiles({ name: "corner.png", mimeType: "image/png", buffer });
   await expect(page.getByAltText("Attached")).toBeVisible();
@@ -101,7 +102,7 @@ test("the pickers and an image reach the agent, and its patch is in the changes"
   await button(page, "Allow once").click();
   await expect(timeline(page)).toContainText("Done after");
   await expect(timeline(page).getByAltText("Attached")).toBeVisible();
-  expect(JSON.parse(stage.requests[0] ?? "")).toMatchObject({ model, reasoning: { effort: "high" } });
+  expect(JSON.parse(stage.requests[0] ?? "")).toMatchObject({ model: "gpt-5.4", reasoning: { effort: "high" } });
   expect(stage.requests[0]).toContain("data:image/png;base64,");
   expect(stage.exists("inner/hello.py")).toBe(true);
   await button(page, "Changes").click();

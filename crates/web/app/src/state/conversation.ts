@@ -144,7 +144,13 @@ export class Conversation {
         break;
       case "item/started":
         this.retry.value = undefined;
-        if (params.item.type === "userMessage") this.#markRead(params.item.clientId);
+        if (params.item.type !== "userMessage") break;
+        this.#markRead(params.item.clientId);
+        // A new thread gets its preview from its first message, and no event tells of that.
+        if (thread?.preview === "") {
+          const preview = params.item.content.find((part) => part.type === "text")?.text ?? "";
+          this.thread.value = { ...thread, preview };
+        }
         break;
       case "turn/plan/updated":
         this.plan.value = params.plan;

@@ -7,7 +7,7 @@ import { draftOf } from "../state/drafts.js";
 import { questionsOf } from "../state/questions.js";
 import { focusedThread, hide, isListOpen, show, shownThreads } from "../state/route.js";
 import { request } from "../state/session.js";
-import { threads, titleOf } from "../state/threads.js";
+import { titleOf } from "../state/threads.js";
 import { attempt } from "../state/toasts.js";
 import { Changes } from "./Changes.js";
 import { Composer } from "./Composer.js";
@@ -81,9 +81,7 @@ function Header({ conversation }: Props) {
 function Title({ conversation: { id: threadId, thread } }: Props) {
   const isEditing = useSignal(false);
   if (!thread.value) return <h1 class="thread-title">…</h1>;
-  // A new thread gets its preview from its first message, and only the list is told.
-  const preview = thread.value.preview || (threads.value?.find(({ id }) => id === threadId)?.preview ?? "");
-  const title = titleOf({ name: thread.value.name, preview });
+  const title = titleOf(thread.value);
   const finish = (input: HTMLInputElement): void => {
     const name = input.value.trim();
     if (isEditing.value && name && name !== title) void attempt(request("thread/name/set", { threadId, name }));

@@ -6,10 +6,14 @@ import { useEffect } from "preact/hooks";
 import { loadModels, models, POLICIES, type Settings } from "../state/settings.js";
 import { attempt } from "../state/toasts.js";
 import { baseName } from "../text/format.js";
+import { Dialog } from "./controls.js";
 import { FolderDialog } from "./FolderDialog.js";
+
+const OTHER_MODEL = "Another model…";
 
 export function Pickers({ settings, onChange }: { settings: Settings; onChange(changes: Partial<Settings>): void }) {
   const isBrowsing = useSignal(false);
+  const isNamingModel = useSignal(false);
   useEffect(() => void attempt(loadModels()), []);
   const { cwd, policy, mode } = settings;
   const model = models.value.find((known) => (settings.model ? known.model === settings.model : known.isDefault));
@@ -29,8 +33,8 @@ export function Pickers({ settings, onChange }: { settings: Settings; onChange(c
         icon={Box}
         label="Model"
         value={model?.model ?? settings.model}
-        options={models.value.map((known) => known.model)}
-        onChange={(chosen) => onChange({ model: chosen })}
+        options={[...models.value.map((known) => known.model), OTHER_MODEL]}
+        onChange={(chosen) => (chosen === OTHER_MODEL ? (isNamingModel.value = true) : onChange({ model: chosen }))}
       />
       {efforts.length > 0 && (
         <Picker
@@ -58,6 +62,9 @@ export function Pickers({ settings, onChange }: { settings: Settings; onChange(c
       >
         <ListChecks /> <span>Plan first</span>
       </button>
+      {isNamingModel.value && (
+        <ModelDialog onChoose={(name) => onChange({ model: name })} onClose={() => (isNamingModel.value = false)} />
+      )}
       {isBrowsing.value && (
         <FolderDialog
           start={cwd}
@@ -66,6 +73,27 @@ export function Pickers({ settings, onChange }: { settings: Settings; onChange(c
         />
       )}
     </>
+  );
+}
+
+/** Not every service lists its models. */
+function ModelDialog({ onChoose, onClose }: { onChoose(name: string): void; onClose(): void }) {
+  const submit = (event: SubmitEvent): void => {
+    event.preventDefault();
+    onChoose(String(new FormData(event.target as HTMLFormElement).get("name")).trim());
+    onClose();
+  };
+  return (
+    <Dialog title="Model" onClose={onClose}>
+      <form onSubmit={submit}>
+        <input name="name" aria-label="The model's name" pattern=".*\S.*" spellcheck={false} required autofocus />
+        <footer>
+          <button type="submit" class="button primary">
+            Use this model
+          </button>
+        </footer>
+      </form>
+    </Dialog>
   );
 }
 
@@ -84,7 +112,7 @@ function Picker({ icon: Icon, label, hint, value, options, onChange }: PickerPro
     <div class="picker" title={hint ?? label}>
       <Icon /> <span>{value}</span>
       <select aria-label={label} value={value} onChange={(event) => onChange(event.currentTarget.value)}>
-        {[...new Set([...options, value])].map((option) => (
+        {(options.includes(value) ? options : [value, ...options]).map((option) => (
           <option key={option} value={option}>
             {option}
           </option>
