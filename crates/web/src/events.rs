@@ -15,7 +15,9 @@ use axum::{
     },
 };
 use futures::{StreamExt, stream};
-use latigo_protocol::{CatchUpParams, ConnectionNotification, Cursor, Method, ServerNotification, ThreadId};
+use latigo_protocol::{
+    CatchUpParams, ConnectionNotification, Cursor, Method, ServerNotification, ThreadId, ThreadResumeParams,
+};
 use serde_json::{Value, json};
 
 use crate::{Upstream, error::Failure, questions};
@@ -37,8 +39,8 @@ pub(crate) async fn stream(
     for (&thread_id, &cursor) in places.iter().rev() {
         let params = json!(CatchUpParams { thread_id, cursor });
         connection.call_aloud(json!(thread_id), CatchUpParams::NAME, params).await?;
-        // This is for the use of tokens alone. Whatever fails it has failed the catch-up too.
-        connection.join(thread_id).await.ok();
+        // Only this makes the server tell the thread's use of tokens, and the stream can do without that.
+        connection.call(ThreadResumeParams::NAME, json!({ "threadId": thread_id, "excludeTurns": true })).await.ok();
     }
     let mut missed = connection.settle().await?;
     missed.push_back(json!(ServerNotification::ConnectionChanged(ConnectionNotification { is_up: true, cause: None })));

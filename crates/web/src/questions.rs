@@ -4,6 +4,7 @@ use axum::{
     extract::{Path, State},
     http::StatusCode,
 };
+use latigo_protocol::{Method, TerminalsListParams, ThreadId};
 use serde_json::{Value, json};
 
 use crate::{Upstream, error::Failure, requests::JsonBody};
@@ -21,9 +22,10 @@ pub(crate) async fn answer(
     Path(name): Path<String>,
     JsonBody(result): JsonBody,
 ) -> Result<StatusCode, Failure> {
-    let thread = name.split_once('.').and_then(|(thread, _)| thread.parse().ok()).ok_or(Failure::NotOpen)?;
+    let thread: ThreadId = name.split_once('.').and_then(|(thread, _)| thread.parse().ok()).ok_or(Failure::NotOpen)?;
     let (mut connection, _) = upstream.connect().await?;
-    connection.join(thread).await?;
+    // This subscribes, so the open questions are asked again. A resume would too, but fails if the config is broken.
+    connection.call(TerminalsListParams::NAME, json!({ "threadId": thread })).await?;
     let mut heard = connection.settle().await?.into_iter();
     let question = heard.find(|message| name_of(message).as_ref() == Some(&name)).ok_or(Failure::NotOpen)?;
     connection.send(json!({ "id": question["id"], "result": result })).await?;

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io, sync::Arc};
 
 use futures::{FutureExt, SinkExt, StreamExt, future::BoxFuture};
 use latigo_client::Transport;
-use latigo_protocol::{ClientNotification, InitializeParams, Method, ThreadId, ThreadResumeParams, jsonrpc::RpcError};
+use latigo_protocol::{ClientNotification, InitializeParams, Method, jsonrpc::RpcError};
 use serde_json::{Value, json};
 
 use crate::error::Failure;
@@ -65,11 +65,6 @@ impl Connection {
         response["id"] = id;
         self.unread.push_back(response);
         Ok(())
-    }
-
-    /// Subscribes to a thread. The server then tells its use of tokens, and asks its open questions.
-    pub(crate) async fn join(&mut self, thread: ThreadId) -> Result<(), Failure> {
-        self.call(ThreadResumeParams::NAME, json!({ "threadId": thread, "excludeTurns": true })).await.map(drop)
     }
 
     /// Waits until the server has read all that was sent, and takes all that the requests so far have set off.

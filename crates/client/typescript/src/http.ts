@@ -21,6 +21,7 @@ import type { Transport } from "./transport.js";
 const UNREACHABLE = [502, 504];
 /** For a stream, it means too many threads. Trying again would not help. */
 const BAD_REQUEST = 400;
+const SERVER_FAULTS = 500;
 
 export interface HttpOptions {
   token: string;
@@ -106,8 +107,9 @@ class HttpTransport implements Transport {
   async #answer({ id, result = null }: Message): Promise<void> {
     const [body, signal] = [JSON.stringify(result), this.#closing.signal];
     for (const backoff = new Backoff(); !signal.aborted; await backoff.wait(signal)) {
-      const sent = this.#fetch(`answers/${id}`, { method: "POST", body, signal }).then((response) => response.text());
-      if ((await sent.catch(() => undefined)) !== undefined) return;
+      const response = await this.#fetch(`answers/${id}`, { method: "POST", body, signal }).catch(() => undefined);
+      await response?.body?.cancel().catch(() => {});
+      if (response && response.status < SERVER_FAULTS) return;
     }
   }
 

@@ -2,6 +2,7 @@
 
 import fs from "node:fs";
 import { expect } from "@playwright/test";
+import { build } from "esbuild";
 import { button, call, escalated, patch, pause, say, send, test, think, timeline } from "./fixtures.js";
 
 test("approvals are answered once, for a prefix, or with no", async ({ page, stage, server }) => {
@@ -142,4 +143,57 @@ test("the demo runs to its end", async ({ page, stage }) => {
   await button(page, "Allow once").click();
   await expect(timeline(page)).toContainText("Fixed and installed");
   expect(stage.requests).toEqual([]);
+});
+
+test("a sub-agent's approval is asked in its parent, also after a reload", async ({ page, stage, server }) => {
+  stage.script.main.push(call("spawn_agent", { message: "help", model: "helper" }), call("wait_agent", {}));
+  stage.script.helper.push(escalated("touch made"), say("The child is through"));
+  await page.goto(server.url);
+  await send(page, "delegate");
+  await expect(button(page, "Allow once")).toBeVisible();
+  await page.reload();
+  await button(page, "from a sub-agent").click();
+  await expect(button(page, "Allow once")).toHaveCount(2);
+  await button(page, "Allow once").first().click();
+  await expect(timeline(page).locator(".agent-message")).toHaveText(["done", "The child is through"]);
+  expect(stage.exists("made")).toBe(true);
+});
+
+test("a turn that fails says why, and a thread that cannot go on is still read", async ({ page, stage, server }) => {
+  stage.script.main.push(400);
+  await page.goto(server.url);
+  await send(page, "begin");
+  await expect(page.getByRole("alert")).toContainText("no such widget");
+  fs.rmSync(stage.process.cwd, { recursive: true });
+  await page.reload();
+  await expect(page.getByRole("alert")).toContainText(["no such widget", stage.process.cwd]);
+  fs.mkdirSync(stage.process.cwd);
+  await button(page, "Try again").click();
+  await expect(page.getByRole("textbox", { name: "Message" })).toBeVisible();
+});
+
+test("with no model set up, the page says what is missing", async ({ page, stage }) => {
+  fs.rmSync(`${stage.home}/config.toml`);
+  await page.goto((await stage.serve()).url);
+  await send(page, "begin");
+  await expect(page.getByRole("alert").first()).toContainText("OPENAI_API_KEY");
+});
+
+test("a page can use the SDK over a WebSocket", async ({ page, stage }) => {
+  const { url, token } = await stage.listen();
+  const { outputFiles } = await build({
+    stdin: { contents: 'export * from "@latigo/sdk"', resolveDir: "." },
+    bundle: true,
+    globalName: "sdk",
+    write: false,
+  });
+  await page.goto(`${url.replace("ws", "http")}/healthz`);
+  await page.addScriptTag({ content: outputFiles[0]?.text });
+  const run = async (options: { url: string; token: string }) => {
+    const { Latigo, remoteTransport } = (globalThis as unknown as { sdk: typeof import("@latigo/sdk") }).sdk;
+    const latigo = await Latigo.connect(remoteTransport(options.url, options));
+    return (await (await latigo.startThread()).run("go")).finalResponse;
+  };
+  expect(await page.evaluate(run, { url, token })).toBe("done");
+  await expect(page.evaluate(run, { url, token: "a-wrong-token" })).rejects.toThrow("the token is missing or wrong");
 });

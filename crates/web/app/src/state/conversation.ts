@@ -1,7 +1,7 @@
 // One thread that is on the screen: what is known of it, and what the user can do to it.
 
 import { type protocol, RequestError } from "@latigo/sdk";
-import { batch, signal } from "@preact/signals";
+import { batch, computed, signal } from "@preact/signals";
 import { messageOf } from "../text/format.js";
 import { request } from "./session.js";
 import { overridesOf, type Settings, settingsOf } from "./settings.js";
@@ -14,7 +14,9 @@ export class Conversation {
   /** Without its turns. Undefined until it has been read. */
   readonly thread = signal<protocol.Thread | undefined>(undefined);
   readonly failure = signal<string | undefined>(undefined);
-  readonly isArchived = signal(false);
+  /** Why it can be read but not continued, such as that its folder is gone. */
+  readonly obstacle = signal<string | undefined>(undefined);
+  readonly isArchived = computed(() => this.obstacle.value?.includes("is archived") ?? false);
   readonly timeline = signal(new Timeline());
   readonly settings = signal<Settings | undefined>(undefined);
   readonly runningTurn = signal<protocol.Turn | undefined>(undefined);
@@ -47,12 +49,12 @@ export class Conversation {
     this.#inOrder(async () => {
       // Events follow on from a snapshot only if there was no subscription before it.
       await this.#unsubscribe();
-      const { thread } = await request("thread/resume", { threadId: this.id }).catch((error: unknown) => {
-        if (!(error instanceof RequestError && error.message.includes("archived"))) throw error;
-        return { thread: undefined };
-      });
-      if (thread) this.#adopt(thread, false);
-      else this.#adopt((await request("thread/read", { threadId: this.id, includeTurns: true })).thread, true);
+      try {
+        this.#adopt((await request("thread/resume", { threadId: this.id })).thread);
+      } catch (error) {
+        if (!(error instanceof RequestError)) throw error;
+        this.#adopt((await request("thread/read", { threadId: this.id, includeTurns: true })).thread, error.message);
+      }
     });
   }
 
@@ -106,12 +108,12 @@ export class Conversation {
     await request("thread/unsubscribe", { threadId: this.id });
   }
 
-  #adopt({ turns, ...thread }: protocol.Thread, isArchived: boolean): void {
+  #adopt({ turns, ...thread }: protocol.Thread, obstacle?: string): void {
     const last = turns.at(-1);
     batch(() => {
       this.thread.value = { ...thread, turns: [] };
       this.failure.value = undefined;
-      this.isArchived.value = isArchived;
+      this.obstacle.value = obstacle;
       this.timeline.value = new Timeline(turns);
       this.runningTurn.value = last?.status === "inProgress" ? last : undefined;
       this.plan.value = last?.plan ?? [];
@@ -166,6 +168,10 @@ export class Conversation {
         break;
       case "error":
         this.retry.value = params.willRetry ? params.error.message : undefined;
+        break;
+      case "thread/closed":
+        // A resume that fails loads the thread and closes it again.
+        if (!this.obstacle.value) this.reload();
         break;
       case "thread/reverted":
       case "thread/archived":

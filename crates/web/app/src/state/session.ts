@@ -3,7 +3,6 @@
 import { AccessError, type ClientOptions, httpTransport, Latigo } from "@latigo/sdk";
 import { signal } from "@preact/signals";
 import { messageOf } from "../text/format.js";
-import { toast } from "./toasts.js";
 
 /** Storage belongs to one origin. A cookie would be sent to every port of this host, whatever listens there. */
 const TOKEN_KEY = "latigo.token";
@@ -39,7 +38,6 @@ export async function connect(token: string | null, options: ClientOptions): Pro
       onNotification(notification) {
         const { method, params } = notification;
         if (method === "latigo/connection") session.value = { state: "connected", outage: params.cause ?? undefined };
-        if (method === "configWarning") toast(params.summary);
         options.onNotification?.(notification);
       },
     });

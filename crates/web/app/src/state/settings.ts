@@ -34,7 +34,7 @@ export const POLICIES: readonly Policy[] = [
     approvalPolicy: "untrusted",
   },
   {
-    label: "Edit folder",
+    label: "Workspace",
     description: "Works freely in the folder, and asks before it leaves the sandbox",
     permissions: ":workspace",
     approvalPolicy: "on-request",

@@ -116,13 +116,23 @@ function selectText(input: HTMLInputElement | null): void {
 
 /** All that stays in sight below the timeline. */
 function Dock({ conversation }: Props) {
-  const { id: threadId, isArchived, runningTurn, settings } = conversation;
+  const { id: threadId, isArchived, obstacle, runningTurn, settings } = conversation;
   if (isArchived.value) {
     return (
-      <div class="dock column archived">
+      <div class="dock column read-only">
         This thread is archived.
         <button type="button" class="button" onClick={() => attempt(request("thread/unarchive", { threadId }))}>
           <ArchiveRestore /> Restore
+        </button>
+      </div>
+    );
+  }
+  if (obstacle.value) {
+    return (
+      <div class="dock column read-only">
+        <p role="alert">{obstacle.value}</p>
+        <button type="button" class="button" onClick={() => conversation.reload()}>
+          Try again
         </button>
       </div>
     );

@@ -34,7 +34,10 @@ export function Pickers({ settings, onChange }: { settings: Settings; onChange(c
         label="Model"
         value={model?.model ?? settings.model}
         options={[...models.value.map((known) => known.model), OTHER_MODEL]}
-        onChange={(chosen) => (chosen === OTHER_MODEL ? (isNamingModel.value = true) : onChange({ model: chosen }))}
+        onChange={(chosen) => {
+          isNamingModel.value = chosen === OTHER_MODEL;
+          if (!isNamingModel.value) onChange({ model: chosen });
+        }}
       />
       {efforts.length > 0 && (
         <Picker

@@ -48,8 +48,14 @@ export function Prompt({ question, waiting, conversation }: Props) {
       </div>
       {choices && (
         <footer>
+          {/* The second half of a double click would land on the next question. */}
           {choices.map(([label, choose], index) => (
-            <button type="button" key={index} class={index === 0 ? "button primary" : "button"} onClick={choose}>
+            <button
+              type="button"
+              key={index}
+              class={index === 0 ? "button primary" : "button"}
+              onClick={(event) => event.detail < 2 && choose()}
+            >
               {label}
             </button>
           ))}
@@ -112,7 +118,12 @@ function decisions(offered: protocol.Decision[], answer: (decision: protocol.Dec
     const prefix = decision.acceptWithExecpolicyAmendment.execpolicy_amendment.join(" ");
     return ["Always allow ", <code key="prefix">{revealed(prefix)}</code>];
   };
-  return offered.filter(labelOf).map((decision) => [labelOf(decision), () => answer(decision)]);
+  // Yes and no stay side by side, however long the wider grants are.
+  const isPlain = (decision: protocol.Decision) => Number(decision === "accept" || decision === "decline");
+  return offered
+    .filter(labelOf)
+    .sort((a, b) => isPlain(b) - isPlain(a))
+    .map((decision) => [labelOf(decision), () => answer(decision)]);
 }
 
 function permissions({ params: { permissions, reason }, answer }: Asked<"onPermissionsApproval">): Content {
@@ -127,8 +138,8 @@ function permissions({ params: { permissions, reason }, answer }: Asked<"onPermi
     body: <pre class="card arguments">{rights.map(revealed).join("\n")}</pre>,
     choices: [
       ["Allow in this turn", () => answer({ permissions })],
-      ["Allow in this thread", () => answer({ permissions, scope: "session" })],
       ["No", () => answer({ permissions: {} })],
+      ["Allow in this thread", () => answer({ permissions, scope: "session" })],
     ],
   };
 }
@@ -149,8 +160,8 @@ function elicitation(question: Asked<"onElicitation">): Content {
     body: <pre class="card arguments">{revealed(JSON.stringify(meta.tool_params ?? {}, null, 2))}</pre>,
     choices: [
       ["Allow once", () => answer({ action: "accept" })],
-      ...lasting,
       ["No", () => answer({ action: "decline" })],
+      ...lasting,
     ],
   };
 }

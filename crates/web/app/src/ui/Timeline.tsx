@@ -19,6 +19,8 @@ export function Timeline({ conversation }: { conversation: Conversation }) {
   const scroller = useRef<HTMLDivElement>(null);
   const virtualizer = useVirtualizer(scroller, rows);
   const { isFollowing, onScroll } = useFollowing(scroller);
+  // While the end is followed, only the user may scroll up.
+  virtualizer.shouldAdjustScrollPositionOnItemSizeChange = isFollowing.value ? () => false : undefined;
   const inSight = virtualizer.getVirtualItems();
 
   // Sending a message is a wish to see the answer.
@@ -81,20 +83,22 @@ function useVirtualizer(scroller: RefObject<HTMLDivElement | null>, rows: readon
 /** Keeps the end in sight, until the user scrolls up. */
 function useFollowing(scroller: RefObject<HTMLDivElement | null>) {
   const [isFollowing, lastTop] = [useSignal(true), useRef(0)];
+  const onScroll = useCallback(() => {
+    if (!scroller.current) return;
+    const { scrollTop, scrollHeight, clientHeight } = scroller.current;
+    const [distance, step] = [scrollHeight - scrollTop - clientHeight, scrollTop - lastTop.current];
+    if (step < 0 && distance > 1) isFollowing.value = false;
+    else if (step > 0 && distance < NEAR_END) isFollowing.value = true;
+    lastTop.current = scrollTop;
+  }, [scroller, isFollowing, lastTop]);
   const follow = useCallback(() => {
+    // The user may have scrolled a moment ago, and the event comes only with the next frame.
+    onScroll();
     const element = scroller.current;
     if (!element || !isFollowing.value) return;
     element.scrollTop = element.scrollHeight;
     lastTop.current = element.scrollTop;
-  }, [scroller, isFollowing, lastTop]);
-  const onScroll = (): void => {
-    if (!scroller.current) return;
-    const { scrollTop, scrollHeight, clientHeight } = scroller.current;
-    const [distance, isGoingUp] = [scrollHeight - scrollTop - clientHeight, scrollTop < lastTop.current];
-    if (isGoingUp && distance > 1) isFollowing.value = false;
-    else if (distance < NEAR_END) isFollowing.value = true;
-    lastTop.current = scrollTop;
-  };
+  }, [scroller, isFollowing, lastTop, onScroll]);
   useLayoutEffect(follow);
   useLayoutEffect(() => {
     const observer = new ResizeObserver(follow);
