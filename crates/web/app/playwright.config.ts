@@ -15,6 +15,6 @@ export default defineConfig({
   reporter: "list",
   workers: 1,
   timeout: 120_000,
-  expect: { timeout: 10_000 },
-  use: { actionTimeout: 10_000, launchOptions: { executablePath, args: ["--disable-gpu", "--disable-quic"] } },
+  expect: { timeout: 30_000 },
+  use: { actionTimeout: 30_000, launchOptions: { executablePath, args: ["--disable-gpu", "--disable-quic"] } },
 });

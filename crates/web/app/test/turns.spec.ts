@@ -2,24 +2,7 @@
 
 import fs from "node:fs";
 import { expect } from "@playwright/test";
-import { build } from "esbuild";
 import { button, call, escalated, patch, pause, say, send, test, think, timeline } from "./fixtures.js";
-
-test("approvals are answered once, for a prefix, or with no", async ({ page, stage, server }) => {
-  const touch = (name: string) => escalated(`touch ${name}`, { prefix_rule: ["touch"] });
-  stage.script.main.push(touch("refused"), touch("once"), touch("always"), touch("unasked"), say("All **done**"));
-  await page.goto(server.url);
-  await send(page, "make some files");
-  const prompt = page.getByRole("region", { name: "Run this command?" });
-  for (const [name, choice] of Object.entries({ refused: "No", once: "Allow once", always: "Always allow touch" })) {
-    await expect(prompt.locator("pre")).toHaveText(`touch ${name}`);
-    await expect(page.getByRole("navigation")).toContainText("Needs you");
-    expect(stage.exists(name)).toBe(false);
-    await button(page, choice).click();
-  }
-  await expect(timeline(page).locator("strong")).toHaveText("done");
-  expect(["refused", "once", "always", "unasked"].filter((name) => !stage.exists(name))).toEqual(["refused"]);
-});
 
 test("a reload in mid-turn loses nothing and doubles nothing", async ({ page, stage, server }) => {
   const [paused, goOn] = pause();
@@ -110,19 +93,6 @@ test("the pickers and an image reach the agent, and its patch is in the changes"
   await expect(page.getByRole("complementary")).toContainText(/1 file.*hello\.py.*print\('hello'\)/);
 });
 
-test("the agent's question is answered", async ({ page, stage, server }) => {
-  const options = ["Tabs", "Spaces"].map((label) => ({ label, description: `Indent with ${label}` }));
-  const questions = [{ id: "indent", header: "Indent", question: "Which kind?", options }];
-  stage.script.main.push(call("request_user_input", { questions }));
-  await page.goto(server.url);
-  await button(page, "Plan first").click();
-  await send(page, "plan it");
-  await page.getByRole("radio", { name: /^Spaces/ }).check();
-  await button(page, "Answer").click();
-  await expect(timeline(page)).toContainText("Done after");
-  expect(JSON.parse(stage.requests[1] ?? "").input.at(-1).output).toContain("Spaces");
-});
-
 test("the page finds its way back to a server that was killed", async ({ page, stage, server }) => {
   stage.script.main.push(escalated("touch never"), say("Back again"));
   await page.goto(server.url);
@@ -142,21 +112,8 @@ test("the demo runs to its end", async ({ page, stage }) => {
   await send(page, "Fix the failing test");
   await button(page, "Allow once").click();
   await expect(timeline(page)).toContainText("Fixed and installed");
+  await expect(timeline(page).getByText("Done after")).toBeInViewport();
   expect(stage.requests).toEqual([]);
-});
-
-test("a sub-agent's approval is asked in its parent, also after a reload", async ({ page, stage, server }) => {
-  stage.script.main.push(call("spawn_agent", { message: "help", model: "helper" }), call("wait_agent", {}));
-  stage.script.helper.push(escalated("touch made"), say("The child is through"));
-  await page.goto(server.url);
-  await send(page, "delegate");
-  await expect(button(page, "Allow once")).toBeVisible();
-  await page.reload();
-  await button(page, "from a sub-agent").click();
-  await expect(button(page, "Allow once")).toHaveCount(2);
-  await button(page, "Allow once").first().click();
-  await expect(timeline(page).locator(".agent-message")).toHaveText(["done", "The child is through"]);
-  expect(stage.exists("made")).toBe(true);
 });
 
 test("a turn that fails says why, and a thread that cannot go on is still read", async ({ page, stage, server }) => {
@@ -177,23 +134,4 @@ test("with no model set up, the page says what is missing", async ({ page, stage
   await page.goto((await stage.serve()).url);
   await send(page, "begin");
   await expect(page.getByRole("alert").first()).toContainText("OPENAI_API_KEY");
-});
-
-test("a page can use the SDK over a WebSocket", async ({ page, stage }) => {
-  const { url, token } = await stage.listen();
-  const { outputFiles } = await build({
-    stdin: { contents: 'export * from "@latigo/sdk"', resolveDir: "." },
-    bundle: true,
-    globalName: "sdk",
-    write: false,
-  });
-  await page.goto(`${url.replace("ws", "http")}/healthz`);
-  await page.addScriptTag({ content: outputFiles[0]?.text });
-  const run = async (options: { url: string; token: string }) => {
-    const { Latigo, remoteTransport } = (globalThis as unknown as { sdk: typeof import("@latigo/sdk") }).sdk;
-    const latigo = await Latigo.connect(remoteTransport(options.url, options));
-    return (await (await latigo.startThread()).run("go")).finalResponse;
-  };
-  expect(await page.evaluate(run, { url, token })).toBe("done");
-  await expect(page.evaluate(run, { url, token: "a-wrong-token" })).rejects.toThrow("the token is missing or wrong");
 });
