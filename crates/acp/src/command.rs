@@ -32,5 +32,5 @@ pub(crate) async fn submit(thread: &Thread, input: Vec<UserInput>) -> Result<Tur
         ("/compact", "") => return thread.compact().await,
         _ => return thread.submit(Prompt { input, ..Prompt::default() }).await,
     };
-    thread.review(target).await
+    thread.review(target, Default::default()).await
 }

@@ -12,6 +12,7 @@ mod serve;
 mod terminal;
 mod threads;
 mod trust;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -50,6 +51,7 @@ enum Command {
     Acp(latigo_acp::Args),
     Mcp(mcp::Args),
     Threads(threads::Args),
+    Undo(undo::Args),
     Sandbox(sandbox::Args),
     Trust(trust::Args),
     Login(login::Args),
@@ -83,6 +85,7 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Acp(args) => Ok(args.run(host).await?),
         Command::Mcp(args) => args.run(host).await,
         Command::Threads(args) => args.run(host).await,
+        Command::Undo(args) => args.run(host).await,
         Command::Sandbox(args) => args.run(host).await,
         Command::Trust(args) => args.run(&host),
         Command::Login(args) => args.run(host).await,

@@ -1,8 +1,8 @@
-//! The keys of `config.toml`. Their names are Codex's, apart from the `[sandbox]` table.
+//! The keys of `config.toml`. Their names are Codex's, where Codex has the setting.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use latigo_protocol::{ApprovalPolicy, ReasoningSummary, SandboxMode, WebSearchMode};
+use latigo_protocol::{ApprovalPolicy, Budget, Price, ReasoningSummary, SandboxMode, WebSearchMode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
@@ -40,6 +40,8 @@ pub struct Keys {
     pub project_doc_fallback_filenames: Vec<String>,
     /// The most tokens that one reply may take.
     pub model_max_output_tokens: Option<u64>,
+    /// Prices by the name of the model. They come before those in the provider's list.
+    pub model_prices: BTreeMap<String, Price>,
     /// The one local provider that `--oss` looks for.
     pub oss_provider: Option<String>,
     /// Lets the model use its provider's web search.
@@ -66,6 +68,8 @@ pub struct Keys {
     pub(crate) hooks: HookKeys,
     pub skills: SkillKeys,
     pub agents: AgentKeys,
+    pub budget: BudgetKeys,
+    pub undo: UndoKeys,
 
     /// The profile to apply.
     pub profile: Option<String>,
@@ -142,6 +146,42 @@ pub struct AgentKeys {
 impl Default for AgentKeys {
     fn default() -> Self {
         Self { max_threads: 6, max_depth: 1 }
+    }
+}
+
+/// Limits for each turn. A misspelt key here would lift one, so none is ignored.
+#[derive(Debug, Default, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BudgetKeys {
+    /// Requests to the model.
+    max_steps: Option<u64>,
+    /// Input and output tokens together, cached or not.
+    max_tokens: Option<u64>,
+    /// US dollars.
+    max_cost_usd: Option<f64>,
+    timeout_seconds: Option<f64>,
+}
+
+impl From<BudgetKeys> for Budget {
+    fn from(BudgetKeys { max_steps, max_tokens, max_cost_usd, timeout_seconds }: BudgetKeys) -> Self {
+        Self { max_steps, max_tokens, max_cost_usd, timeout_seconds }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct UndoKeys {
+    /// False keeps no copies of files, so nothing can be undone.
+    pub enabled: bool,
+    /// A larger file is covered only when a patch edits it. The default is 10.
+    pub max_file_mib: u32,
+    /// The size of all the copies together, of which one workspace may take half. The default is 2,048.
+    pub max_total_mib: u32,
+}
+
+impl Default for UndoKeys {
+    fn default() -> Self {
+        Self { enabled: true, max_file_mib: 10, max_total_mib: 2048 }
     }
 }
 

@@ -25,7 +25,7 @@ mod write;
 pub use error::ConfigError;
 pub use hooks::{Hook, Hooks};
 pub use host::{Host, Variables};
-pub use keys::{Keys, LoginMethod, SandboxKeys, SkillSwitch};
+pub use keys::{Keys, LoginMethod, SandboxKeys, SkillSwitch, UndoKeys};
 pub use layer::BadValue;
 pub use layers::Config;
 pub use mcp::{McpApproval, McpOAuthKeys, McpServerKeys, OAuthGrant};

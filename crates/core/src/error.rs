@@ -5,7 +5,7 @@ use std::{io, path::PathBuf};
 use latigo_config::ConfigError;
 use latigo_mcp_client::McpError;
 use latigo_model::{Fault, ModelError};
-use latigo_protocol::{ErrorInfo, HookEvent, ItemId, ThreadId, TurnError, TurnId};
+use latigo_protocol::{ErrorInfo, HookEvent, ItemId, ThreadId, TokenUsage, TurnError, TurnId};
 use latigo_store::StoreError;
 use latigo_tools::rules::RulesError;
 
@@ -81,6 +81,12 @@ pub enum Error {
     ProtectedPathChanged(PathBuf),
     #[error("the goal has used {used} tokens of its budget of {budget}; raise the budget to go on with it")]
     BudgetSpent { used: u64, budget: u64 },
+    #[error("the turn has reached its budget of {limit} (steps: {steps}, {usage}); another turn can go on from here")]
+    TurnBudgetSpent { limit: String, steps: u64, usage: TokenUsage },
+    #[error("a budget in dollars needs the price of {0}, which is not known; set model_prices.{0:?} in config.toml")]
+    NoPrice(String),
+    #[error("the turn was stopped because the agent made the same failing call of {tool:.100} {times} times in a row")]
+    Stuck { tool: String, times: usize },
     #[error("a {0:?} hook stopped the turn: {1}")]
     StoppedByHook(HookEvent, String),
     #[error("the turn failed because of a bug in Latigo: {0}")]
@@ -104,7 +110,7 @@ impl From<&Error> for TurnError {
             },
             Error::Config(ConfigError::MissingKey { .. }) => ErrorInfo::Unauthorized,
             Error::ContextExhausted(_) => ErrorInfo::ContextWindowExceeded,
-            Error::BudgetSpent { .. } => ErrorInfo::SessionBudgetExceeded,
+            Error::BudgetSpent { .. } | Error::TurnBudgetSpent { .. } => ErrorInfo::SessionBudgetExceeded,
             Error::ProtectedPathChanged(_) => ErrorInfo::SandboxError,
             _ => ErrorInfo::Other,
         };

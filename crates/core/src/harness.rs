@@ -10,7 +10,10 @@ use latigo_config::Host;
 use latigo_model::ModelProvider;
 use latigo_protocol::{ServerNotification, SessionSource, ThreadId};
 use latigo_store::{Origin, ReadQuery, SqliteStore, StoreError, ThreadInfo, ThreadStore};
-use latigo_tools::skills::Finder;
+use latigo_tools::{
+    skills::Finder,
+    undo::{Tree, Vault},
+};
 use parking_lot::Mutex;
 
 use crate::{
@@ -28,6 +31,9 @@ pub(crate) struct Services {
     host: Host,
     pub(crate) store: Arc<dyn ThreadStore>,
     ephemeral_store: Arc<dyn ThreadStore>,
+    pub(crate) vault: Arc<Vault>,
+    /// The workspaces that threads have looked over.
+    pub(crate) trees: Mutex<Vec<Weak<Tree>>>,
     pub(crate) providers: Providers,
     pub(crate) tools: Vec<Arc<dyn Tool>>,
     pub(crate) approver: Option<Box<dyn Approver>>,
@@ -75,6 +81,8 @@ impl HarnessBuilder {
         Harness(Arc::new(Services {
             store: self.store.unwrap_or_else(|| Arc::new(SqliteStore::at(self.host.state_dir().join("store")))),
             ephemeral_store: Arc::new(SqliteStore::in_memory()),
+            vault: Arc::new(Vault::at(self.host.state_dir().join("undo"))),
+            trees: Mutex::default(),
             host: self.host,
             providers: self.providers,
             tools: self.tools,

@@ -18,6 +18,7 @@
 //! The core starts no runtime, prints nothing, and knows only the environment that its [`Host`] is given.
 
 mod account;
+mod budget;
 mod context;
 mod error;
 mod event;
@@ -36,6 +37,7 @@ mod skills;
 mod thread;
 mod tools;
 mod turn;
+mod undo;
 mod workspace;
 
 pub use account::LoginError;
@@ -55,6 +57,7 @@ pub use providers::{LocalServer, ProviderCheck};
 pub use review::ReviewError;
 pub use settings::ThreadOptions;
 pub use thread::{Cut, Prompt, RunningTurn, Thread};
+pub use undo::Undoable;
 pub use workspace::Workspace;
 
 fn now_ms() -> i64 {

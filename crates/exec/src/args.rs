@@ -5,9 +5,9 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{Arg, ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
 use latigo_core::{Host, ThreadOptions, config::PRESETS};
 use latigo_launch::{ConfigFlags, RemoteFlags, SandboxFlags};
-use latigo_protocol::SessionSource;
+use latigo_protocol::{Budget, SessionSource};
 
-use crate::review::ReviewFlags;
+use crate::{budget::BudgetFlags, review::ReviewFlags};
 
 /// Run one task to its end, for scripts and CI
 ///
@@ -98,12 +98,14 @@ struct Flags {
     /// Do not store the thread
     #[arg(long)]
     ephemeral: bool,
-    /// Allow changes outside a git repository, where they cannot be undone
+    /// Allow changes outside a git repository
     #[arg(long)]
     skip_git_repo_check: bool,
     /// A label to store with the thread
     #[arg(long, value_name = "LABEL")]
     thread_source: Option<String>,
+    #[command(flatten)]
+    budget: BudgetFlags,
     #[command(flatten)]
     remote: RemoteFlags,
 }
@@ -128,6 +130,7 @@ pub(crate) struct Job {
     pub(crate) review: Option<ReviewFlags>,
     pub(crate) options: ThreadOptions,
     pub(crate) remote: RemoteFlags,
+    pub(crate) budget: Budget,
     pub(crate) prompt: Option<String>,
     pub(crate) images: Vec<PathBuf>,
     pub(crate) output_schema: Option<PathBuf>,
@@ -190,6 +193,7 @@ impl Flags {
         job.oss |= self.oss || self.local_provider.is_some();
         job.options.choices.model_provider = self.local_provider.or(job.options.choices.model_provider.take());
         job.remote = self.remote.or(std::mem::take(&mut job.remote));
+        job.budget = Budget::from(self.budget).or(job.budget);
         job.json |= self.json;
         job.color = self.color.unwrap_or(job.color);
         job.skip_git_repo_check |= self.skip_git_repo_check;

@@ -14,6 +14,7 @@ use latigo_protocol::{InvalidThreadId, Priority};
 const BAD_USAGE: u8 = 2;
 const FINDINGS: u8 = 3;
 const INCONCLUSIVE: u8 = 4;
+const BUDGET_SPENT: u8 = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExecError {
@@ -21,7 +22,7 @@ pub enum ExecError {
     Usage(&'static str),
     #[error(transparent)]
     Id(#[from] InvalidThreadId),
-    #[error("{0} is not in a git repository, so changes could not be undone; pass --skip-git-repo-check to go ahead")]
+    #[error("{0} is not in a git repository, so it may be the wrong folder to change; pass --skip-git-repo-check to go ahead")]
     NotARepository(PathBuf),
     #[error("no thread has run here; --all looks in every folder")]
     NoLastThread,
@@ -40,6 +41,8 @@ pub enum ExecError {
     ServerSilent(Duration),
     #[error("{0}")]
     Turn(String),
+    #[error("{0}")]
+    BudgetSpent(String),
     #[error("the answer still does not fit --output-schema after {repairs} repairs:\n{faults}")]
     Misfit { repairs: usize, faults: String },
     #[error("cannot write the answer to {path}: {source}")]
@@ -63,6 +66,7 @@ impl ExecError {
             Self::Signalled(code) => *code,
             Self::Findings { .. } => FINDINGS.into(),
             Self::Inconclusive(_) => INCONCLUSIVE.into(),
+            Self::BudgetSpent(_) => BUDGET_SPENT.into(),
             Self::Usage(_)
             | Self::Id(_)
             | Self::NotARepository(_)

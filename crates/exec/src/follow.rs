@@ -2,7 +2,7 @@
 
 use std::{io, pin::pin, process::ExitCode};
 
-use latigo_protocol::{ServerNotification, Turn, TurnStatus};
+use latigo_protocol::{ErrorInfo, ServerNotification, Turn, TurnStatus};
 
 use crate::ExecError;
 
@@ -42,9 +42,11 @@ pub async fn follow(
     match (cut_short, turn) {
         (Some(cause), _) => Err(cause),
         (None, Some(turn)) if turn.status == TurnStatus::Completed => Ok(turn),
-        (None, turn) => {
-            let error = turn.and_then(|turn| turn.error);
-            Err(ExecError::Turn(error.map_or("the turn was interrupted".into(), |error| error.message)))
-        }
+        (None, turn) => Err(match turn.and_then(|turn| turn.error) {
+            Some(error) if error.codex_error_info == Some(ErrorInfo::SessionBudgetExceeded) => {
+                ExecError::BudgetSpent(error.message)
+            }
+            error => ExecError::Turn(error.map_or("the turn was interrupted".into(), |error| error.message)),
+        }),
     }
 }

@@ -24,7 +24,6 @@ pub(crate) struct JsonEvents {
     open: HashMap<ItemId, String>,
     /// The plan is one item that is updated, and completes with the run.
     plan: Option<Value>,
-    usage: TokenUsage,
 }
 
 fn emit(event: Value) -> io::Result<()> {
@@ -34,28 +33,33 @@ fn emit(event: Value) -> io::Result<()> {
 }
 
 /// The closing events of a run that failed, whether or not it got as far as a thread.
-pub(crate) fn fail(error: &ExecError) -> io::Result<()> {
+pub(crate) fn fail(error: &ExecError, usage: TokenUsage) -> io::Result<()> {
     emit(json!({ "type": "error", "message": error.to_string() }))?;
-    emit(json!({ "type": "turn.failed", "error": { "message": error.to_string() } }))
+    emit(json!({ "type": "turn.failed", "error": { "message": error.to_string() }, "usage": counts(usage) }))
 }
 
 /// The closing event of a run that succeeded.
 pub(crate) fn complete(usage: TokenUsage) -> io::Result<()> {
-    let usage = json!({
+    emit(json!({ "type": "turn.completed", "usage": counts(usage) }))
+}
+
+fn counts(usage: TokenUsage) -> Value {
+    let mut counts = json!({
         "input_tokens": usage.input_tokens,
         "cached_input_tokens": usage.cached_input_tokens,
         "cache_write_input_tokens": usage.cache_write_input_tokens,
         "output_tokens": usage.output_tokens,
         "reasoning_output_tokens": usage.reasoning_output_tokens,
     });
-    emit(json!({ "type": "turn.completed", "usage": usage }))
+    usage.cost_usd.into_iter().for_each(|cost| counts["cost_usd"] = cost.into());
+    counts
 }
 
 impl JsonEvents {
     pub(crate) fn start(scene: Scene) -> io::Result<Self> {
         emit(json!({ "type": "thread.started", "thread_id": scene.thread }))?;
         emit(json!({ "type": "turn.started" }))?;
-        Ok(Self { scene, items_shown: 0, open: HashMap::new(), plan: None, usage: TokenUsage::default() })
+        Ok(Self { scene, items_shown: 0, open: HashMap::new(), plan: None })
     }
 
     pub(crate) fn show(&mut self, notification: &ServerNotification) -> io::Result<()> {
@@ -64,10 +68,6 @@ impl JsonEvents {
             ServerNotification::ItemStarted(started) if started.thread_id == own => self.started(&started.item),
             ServerNotification::ItemCompleted(completed) => self.completed(completed.thread_id, &completed.item),
             ServerNotification::TurnPlanUpdated(updated) if updated.thread_id == own => self.update_plan(&updated.plan),
-            ServerNotification::TokenUsageUpdated(updated) => {
-                self.usage += updated.token_usage.last;
-                Ok(())
-            }
             _ => match (warning_in(notification), retry_in(notification)) {
                 (Some(warning), _) => self.warn(&warning),
                 (_, Some(retry)) => emit(json!({ "type": "error", "message": retry })),
@@ -80,9 +80,9 @@ impl JsonEvents {
         emit_item("item.completed", self.next_id(), json!({ "type": "error", "message": message }))
     }
 
-    /// Completes what is open, and gives what the run has cost.
-    pub(crate) fn finish(self) -> io::Result<TokenUsage> {
-        self.plan.map_or(Ok(()), |plan| emit(json!({ "type": "item.completed", "item": plan }))).map(|()| self.usage)
+    /// Completes what is open.
+    pub(crate) fn finish(self) -> io::Result<()> {
+        self.plan.map_or(Ok(()), |plan| emit(json!({ "type": "item.completed", "item": plan })))
     }
 
     fn next_id(&mut self) -> String {

@@ -2,6 +2,7 @@
 
 mod answer_file;
 mod args;
+mod budget;
 mod error;
 mod follow;
 mod input;

@@ -55,8 +55,7 @@ impl Progress {
                 Ok(())
             }
             ServerNotification::TokenUsageUpdated(updated) => {
-                let spent = updated.token_usage.last;
-                self.screen.lock().tokens += spent.input_tokens.saturating_add(spent.output_tokens);
+                self.screen.lock().usage += updated.token_usage.last;
                 Ok(())
             }
             ServerNotification::TurnCompleted(completed) if completed.thread_id == own => {
@@ -81,11 +80,11 @@ impl Progress {
         if !went_well {
             return self.print(PLAIN, "", "");
         }
-        let (elapsed, tokens) = {
+        let (elapsed, usage) = {
             let screen = self.screen.lock();
-            (screen.elapsed().as_secs_f64(), screen.tokens)
+            (screen.elapsed().as_secs_f64(), screen.usage)
         };
-        let cost = if tokens == 0 { String::new() } else { format!(", {tokens} tokens") };
+        let cost = if usage.billed_tokens() == 0 { String::new() } else { format!(", {usage}") };
         self.heading(DIM, &format!("Done in {elapsed:.1} s{cost}"))
     }
 

@@ -4,16 +4,18 @@ use std::{
     io::{self, IsTerminal, Write},
     pin::Pin,
     process::ExitCode,
+    time::Instant,
 };
 
 use latigo_core::{Harness, Host, Prompt};
 use latigo_launch::printable;
-use latigo_protocol::{ReviewReport, ServerNotification, ThreadItem, TokenUsage};
+use latigo_protocol::{Budget, ReviewReport, ServerNotification, ThreadItem};
 
 use crate::{
     ExecError, Progress, Scene,
     answer_file::AnswerFile,
     args::Job,
+    budget::Spent,
     follow, input,
     json::{self, JsonEvents},
     place::{Place, Server, Task},
@@ -28,6 +30,8 @@ struct Run<'a, P: Place> {
     thread: P::Thread,
     view: View,
     stop: &'a mut Stop,
+    budget: Budget,
+    spent: &'a mut Spent,
     report: Option<ReviewReport>,
 }
 
@@ -35,8 +39,6 @@ struct Run<'a, P: Place> {
 struct Outcome {
     answer: String,
     report: Option<ReviewReport>,
-    /// For the closing event of the JSON stream.
-    usage: Option<TokenUsage>,
 }
 
 enum View {
@@ -47,22 +49,23 @@ enum View {
 impl Job {
     /// Every path through a run ends here, so the JSON stream is always closed.
     pub(crate) async fn run(self, host: Host) -> ExitCode {
-        let Err(error) = self.work(host).await else { return ExitCode::SUCCESS };
+        let mut spent = Spent::default();
+        let Err(error) = self.work(host, &mut spent).await else { return ExitCode::SUCCESS };
         if self.json {
-            json::fail(&error).ok();
+            json::fail(&error, spent.usage).ok();
         }
         error.report()
     }
 
-    async fn work(&self, host: Host) -> Result<(), ExecError> {
+    async fn work(&self, host: Host, spent: &mut Spent) -> Result<(), ExecError> {
         let mut stop: Stop = Box::pin(latigo_launch::stop_signal()?);
         let schema = self.output_schema.as_deref().map(Schema::read).transpose()?;
         let answer_file = self.answer_file.clone().map(|path| AnswerFile::check(path, self.json)).transpose()?;
-        let Outcome { mut answer, report, usage } = match self.remote.remote(&host)? {
-            None => self.work_in(Harness::new(host), schema.as_ref(), &mut stop).await?,
+        let Outcome { mut answer, report } = match self.remote.remote(&host)? {
+            None => self.work_in(Harness::new(host), schema.as_ref(), &mut stop, spent).await?,
             Some(remote) => {
                 let server = unless_stopped(&mut stop, Server::connect(remote, self)).await?;
-                self.work_in(server, schema.as_ref(), &mut stop).await?
+                self.work_in(server, schema.as_ref(), &mut stop, spent).await?
             }
         };
         if let Some(review) = &self.review {
@@ -73,20 +76,28 @@ impl Job {
         let delivery = tokio::task::spawn_blocking(move || deliver(&answer, prints, answer_file));
         unless_stopped(&mut stop, async { delivery.await.map_err(io::Error::other)? }).await?;
         self.review.as_ref().map_or(Ok(()), |review| review.judge(report.as_ref()))?;
-        Ok(usage.map_or(Ok(()), json::complete)?)
+        if self.json { Ok(json::complete(spent.usage)?) } else { Ok(()) }
     }
 
-    async fn work_in(&self, place: impl Place, schema: Option<&Schema>, stop: &mut Stop) -> Result<Outcome, ExecError> {
+    async fn work_in(
+        &self,
+        place: impl Place,
+        schema: Option<&Schema>,
+        stop: &mut Stop,
+        spent: &mut Spent,
+    ) -> Result<Outcome, ExecError> {
         let outcome = async {
             let (thread, scene, running) = unless_stopped(stop, self.start(&place, schema)).await?;
             let view = match self.json {
                 true => View::Json(JsonEvents::start(scene)?),
                 false => View::Progress(Progress::start(scene, self.color)?),
             };
-            let mut run = Run { place: &place, thread, view, stop, report: None };
+            spent.since = Some(Instant::now());
+            let mut run = Run { place: &place, thread, view, stop, budget: self.budget, spent, report: None };
             let answer = run.answer(running, schema).await;
-            let usage = run.view.finish(answer.is_ok());
-            Ok(Outcome { answer: answer?, report: run.report, usage: usage? })
+            let finished = run.view.finish(answer.is_ok());
+            let answer = answer?;
+            Ok(finished.map(|()| Outcome { answer, report: run.report })?)
         };
         let outcome = outcome.await;
         // No command may be left to change what is about to be written.
@@ -112,12 +123,14 @@ impl Job {
     async fn task(&self, schema: Option<&Schema>) -> Result<Task, ExecError> {
         let Some(review) = &self.review else {
             let output_schema = schema.map(|schema| schema.json.clone());
-            return Ok(Task::Prompt(Prompt { output_schema, ..input::prompt(self).await? }.into()));
+            return Ok(Task::Prompt(
+                Prompt { output_schema, budget: self.budget, ..input::prompt(self).await? }.into(),
+            ));
         };
         if schema.is_some() || !self.images.is_empty() || self.prompt.is_some() {
             return Err(ExecError::Usage("a review takes no --output-schema, no --image, and no task before `review`"));
         }
-        review.target().await.map(Task::Review)
+        Ok(Task::Review(review.target().await?, self.budget))
     }
 }
 
@@ -154,7 +167,8 @@ impl<P: Place> Run<'_, P> {
             }
             repairs += 1;
             self.view.warn(&format!("the answer does not fit --output-schema, so it is sent back:\n{faults}"))?;
-            running = self.place.start(&self.thread, Task::Prompt(schema.repair(&faults).into())).await?;
+            let repair = Prompt { budget: self.spent.rest_of(self.budget), ..schema.repair(&faults) };
+            running = self.place.start(&self.thread, Task::Prompt(repair.into())).await?;
         }
     }
 
@@ -164,6 +178,9 @@ impl<P: Place> Run<'_, P> {
                 && let ThreadItem::ExitedReviewMode { report, .. } = &completed.item
             {
                 self.report.clone_from(report);
+            }
+            if let ServerNotification::TokenUsageUpdated(updated) = notification {
+                self.spent.add_step(updated.token_usage.last);
             }
             self.view.show(notification)
         };
@@ -186,11 +203,10 @@ impl View {
         }
     }
 
-    /// The JSON stream gives the usage that its closing event will need.
-    fn finish(self, went_well: bool) -> io::Result<Option<TokenUsage>> {
+    fn finish(self, went_well: bool) -> io::Result<()> {
         match self {
-            Self::Json(events) => events.finish().map(Some),
-            Self::Progress(progress) => progress.finish(went_well).map(|()| None),
+            Self::Json(events) => events.finish(),
+            Self::Progress(progress) => progress.finish(went_well),
         }
     }
 }

@@ -10,6 +10,7 @@ use anstream::AutoStream;
 use anstyle::Style;
 use clap::ColorChoice;
 use latigo_launch::printable;
+use latigo_protocol::TokenUsage;
 use parking_lot::Mutex;
 
 const FRAME: Duration = Duration::from_millis(125);
@@ -22,7 +23,7 @@ const WRAP: &str = "\x1b[?7h";
 pub(crate) struct Screen {
     out: AutoStream<Stderr>,
     began: Instant,
-    pub(crate) tokens: u64,
+    pub(crate) usage: TokenUsage,
     doing: String,
     has_status_line: bool,
 }
@@ -36,7 +37,13 @@ impl Screen {
             ColorChoice::Never => anstream::ColorChoice::Never,
         };
         let out = AutoStream::new(io::stderr(), color);
-        let screen = Self { out, began: Instant::now(), tokens: 0, doing: String::new(), has_status_line: false };
+        let screen = Self {
+            out,
+            began: Instant::now(),
+            usage: TokenUsage::default(),
+            doing: String::new(),
+            has_status_line: false,
+        };
         let screen = Arc::new(Mutex::new(screen));
         if io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb") {
             let live = Arc::downgrade(&screen);
@@ -66,9 +73,9 @@ impl Screen {
     }
 
     fn draw_status_line(&mut self) -> io::Result<()> {
-        let (elapsed, Self { tokens, doing, .. }) = (self.elapsed(), &self);
+        let (elapsed, Self { usage, doing, .. }) = (self.elapsed(), &self);
         let spinner = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
-        let line = format!("{ERASE_LINE}{NO_WRAP}{spinner} {} s, {tokens} tokens  {doing}{WRAP}", elapsed.as_secs());
+        let line = format!("{ERASE_LINE}{NO_WRAP}{spinner} {} s, {usage}  {doing}{WRAP}", elapsed.as_secs());
         self.has_status_line = true;
         // Not through `out`, which strips every escape sequence when colour is off.
         io::stderr().write_all(line.as_bytes())

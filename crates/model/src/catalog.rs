@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use latigo_protocol::Price;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -46,6 +47,7 @@ pub struct ModelInfo {
     pub default_effort: Option<String>,
     /// True unless the service says otherwise.
     pub reads_images: bool,
+    pub price: Option<Price>,
 }
 
 impl ModelInfo {
@@ -61,6 +63,7 @@ impl ModelInfo {
             efforts: USUAL_EFFORTS.into_iter().filter(|_| reasons).map(Into::into).collect(),
             default_effort: None,
             reads_images: true,
+            price: None,
         }
     }
 
@@ -81,6 +84,7 @@ impl ModelInfo {
             efforts: efforts(entry).unwrap_or(guess.efforts),
             default_effort: text(&["default_reasoning_level"]),
             reads_images: reads_images.or(entry["capabilities"]["image_input"]["supported"].as_bool()).unwrap_or(true),
+            price: price(&entry["pricing"]),
             id: guess.id,
         })
     }
@@ -88,6 +92,14 @@ impl ModelInfo {
 
 fn tokens(count: &Value) -> Option<u64> {
     count.as_u64().filter(|count| *count > 0)
+}
+
+/// OpenRouter's form: dollars for one token, as text. A router, whose price varies, gives -1.
+fn price(pricing: &Value) -> Option<Price> {
+    let dollars = |name: &str| Some(pricing[name].as_str()?.parse::<f64>().ok()? * 1e6);
+    let (cached_input, cache_write) = (dollars("input_cache_read"), dollars("input_cache_write"));
+    Some(Price { input: dollars("prompt")?, output: dollars("completion")?, cached_input, cache_write })
+        .filter(Price::is_valid)
 }
 
 fn efforts(entry: &Value) -> Option<Vec<String>> {

@@ -155,6 +155,8 @@ pub enum ModelEvent {
     },
     /// Something to send back with the history, which the user has no item for.
     Keep(ContextItem),
+    /// A call of this tool is on its way. It is only a hint, so a provider need not give it.
+    CallStarted(String),
     Call(ToolCall),
     /// The request was served with less than it asked for.
     Warning(String),

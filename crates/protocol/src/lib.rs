@@ -16,6 +16,7 @@ mod account;
 mod agent;
 mod approval;
 pub mod bindings;
+mod budget;
 mod catch_up;
 mod client_tool;
 mod command;
@@ -44,10 +45,12 @@ mod stream;
 mod thread;
 mod trust;
 mod turn;
+mod undo;
 
 pub use account::*;
 pub use agent::*;
 pub use approval::*;
+pub use budget::*;
 pub use catch_up::*;
 pub use client_tool::*;
 pub use command::*;
@@ -74,6 +77,7 @@ pub use stream::*;
 pub use thread::*;
 pub use trust::*;
 pub use turn::*;
+pub use undo::*;
 
 /// The Codex release whose protocol this crate follows.
 pub const PROTOCOL_LEVEL: &str = "0.177.4";

@@ -24,6 +24,8 @@ client_requests! {$
     ThreadUnarchive = "thread/unarchive" (ThreadUnarchiveParams) -> ThreadResponse;
     ThreadDelete = "thread/delete" (ThreadDeleteParams) -> Empty;
     ThreadRevert = "thread/revert" (ThreadRevertParams) -> ThreadRevertResponse;
+    Undo = "latigo/thread/undo" (UndoParams) -> UndoResponse;
+    Redo = "latigo/thread/redo" (RedoParams) -> UndoResponse;
     ThreadRollback = "thread/rollback" (ThreadRollbackParams) -> ThreadResponse;
     ThreadInjectItems = "thread/inject_items" (ThreadInjectItemsParams) -> Empty;
     ThreadCompactStart = "thread/compact/start" (ThreadCompactStartParams) -> Empty;

@@ -12,6 +12,9 @@ pub struct ReviewStartParams {
     pub thread_id: ThreadId,
     pub target: ReviewTarget,
     pub delivery: Option<ReviewDelivery>,
+    /// Latigo's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<crate::Budget>,
 }
 
 #[apply(tagged!)]

@@ -1,6 +1,7 @@
 //! Turns, and the requests that control them.
 
 use std::{
+    fmt,
     ops::{AddAssign, Range},
     path::PathBuf,
 };
@@ -9,7 +10,7 @@ use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ApprovalPolicy, MessagePhase, PlanStep, SandboxPolicy, ThreadId, ThreadItem, TurnId, UserInput};
+use crate::{ApprovalPolicy, Budget, MessagePhase, PlanStep, SandboxPolicy, ThreadId, ThreadItem, TurnId, UserInput};
 
 #[apply(wire!)]
 pub struct Turn {
@@ -117,10 +118,42 @@ pub struct TokenUsage {
     pub output_tokens: u64,
     /// The part of the output that was reasoning.
     pub reasoning_output_tokens: u64,
+    /// Latigo's own. It is left out unless the price of every token is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+}
+
+impl TokenUsage {
+    /// What is paid for.
+    pub fn billed_tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    /// How much of the input was read from the provider's cache, if any was.
+    pub fn cached_percent(&self) -> Option<f64> {
+        (self.cached_input_tokens > 0)
+            .then(|| 100.0 * self.cached_input_tokens as f64 / self.input_tokens.max(1) as f64)
+    }
+
+    /// The cost as it is shown, if it is known.
+    pub fn dollars(&self) -> Option<String> {
+        self.cost_usd.map(|cost| format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }))
+    }
+}
+
+/// As in `1200 tokens (80% cached), $0.0031`.
+impl fmt::Display for TokenUsage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} tokens", self.billed_tokens())?;
+        self.cached_percent().map_or(Ok(()), |percent| write!(f, " ({percent:.0}% cached)"))?;
+        self.dollars().map_or(Ok(()), |dollars| write!(f, ", {dollars}"))
+    }
 }
 
 impl AddAssign for TokenUsage {
     fn add_assign(&mut self, more: Self) {
+        let so_far = self.cost_usd.or((self.billed_tokens() == 0).then_some(0.0));
+        self.cost_usd = so_far.zip(more.cost_usd).map(|(so_far, more)| so_far + more);
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
         add(&mut self.total_tokens, more.total_tokens);
         add(&mut self.input_tokens, more.input_tokens);
@@ -214,6 +247,9 @@ pub struct TurnStartParams {
     pub input: Vec<UserInput>,
     pub client_user_message_id: Option<String>,
     pub output_schema: Option<Value>,
+    /// Latigo's own. It counts only when the message starts a turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
     #[serde(flatten)]
     pub overrides: SettingsOverrides,
 }
@@ -222,7 +258,7 @@ impl TurnStartParams {
     /// A plain message, with the thread's settings as they are.
     pub fn text(thread_id: ThreadId, text: impl Into<String>) -> Self {
         let (input, overrides) = (vec![UserInput::text(text)], SettingsOverrides::default());
-        Self { thread_id, input, client_user_message_id: None, output_schema: None, overrides }
+        Self { thread_id, input, client_user_message_id: None, output_schema: None, budget: None, overrides }
     }
 }
 

@@ -23,7 +23,7 @@ pub enum StoreError {
     TooNew { path: PathBuf, found: u32 },
     #[error("cannot open the thread store {path}: {source}")]
     Open { path: PathBuf, source: Arc<dyn Error + Send + Sync> },
-    #[error("the thread store failed: {0}")]
+    #[error("the store failed: {0}")]
     Backend(#[source] Arc<dyn Error + Send + Sync>),
 }
 

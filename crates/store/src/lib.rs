@@ -3,6 +3,7 @@
 //! The store knows nothing of turns in progress or of models. Timelines and model context are views of the log,
 //! and the core builds them.
 
+pub mod checkpoints;
 mod error;
 mod goal;
 mod query;

@@ -8,3 +8,4 @@ pub mod search;
 pub mod shell;
 pub mod skills;
 pub mod terminal;
+pub mod undo;

@@ -13,6 +13,7 @@ mod peer;
 mod stage;
 mod terminal;
 mod turns;
+mod undo;
 
 use std::{
     env,
@@ -44,6 +45,7 @@ const WORKLOADS: &[Workload] = &[
     shared("flood", turns::flood),
     shared("interrupt", turns::interrupt).sizeless(),
     own("formats", turns::other_formats),
+    own("undo", undo::checkpoints),
     shared("history", history::long_thread),
     shared("list", history::list),
     shared("search", history::file_search),

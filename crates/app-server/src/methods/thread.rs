@@ -128,6 +128,18 @@ impl Serve for ThreadRevertParams {
     }
 }
 
+impl Serve for UndoParams {
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        Ok(call.thread(self.thread_id).await?.undo(self.undo).await?)
+    }
+}
+
+impl Serve for RedoParams {
+    async fn serve(self, call: &mut Call) -> Served<Self> {
+        Ok(call.thread(self.thread_id).await?.redo(self.dry_run).await?)
+    }
+}
+
 impl Serve for ThreadRollbackParams {
     async fn serve(self, call: &mut Call) -> Served<Self> {
         if self.num_turns == 0 {

@@ -14,6 +14,7 @@ impl Serve for TurnStartParams {
             input: self.input,
             client_id: self.client_user_message_id,
             output_schema: self.output_schema,
+            budget: self.budget.unwrap_or_default(),
             settings: self.overrides,
         };
         Ok(TurnStartResponse { turn: thread.submit(prompt).await? })

@@ -259,5 +259,6 @@ fn usage(counts: &Value) -> TokenUsage {
         cache_write_input_tokens: count("cache_write_input_tokens"),
         output_tokens: count("output_tokens"),
         reasoning_output_tokens: count("reasoning_output_tokens"),
+        cost_usd: None,
     }
 }

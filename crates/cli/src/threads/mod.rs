@@ -176,6 +176,6 @@ fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn time(unix_seconds: i64) -> String {
+pub(crate) fn time(unix_seconds: i64) -> String {
     Timestamp::from_second(unix_seconds).unwrap_or_default().strftime("%F %R UTC").to_string()
 }

@@ -4,6 +4,7 @@ mod account;
 mod acp;
 mod approvals;
 mod bindings;
+mod budgets;
 mod client_methods;
 mod client_tools;
 mod compaction;
@@ -35,6 +36,7 @@ mod terminal_app;
 mod terminals;
 mod threads_command;
 mod turn;
+mod undo;
 
 use std::{io::Write, process::Command};
 

@@ -144,6 +144,7 @@ impl Harness {
         self.unload(thread_id).await;
         store.delete(thread_id).await?;
         std::fs::remove_dir_all(spill_folder(self.host(), thread_id)).ok();
+        self.in_vault(move |vault| Ok(vault.forget(thread_id)?)).await.ok();
         self.announce(thread_id, ServerNotification::ThreadDeleted(ThreadNotification { thread_id }));
         Ok(())
     }

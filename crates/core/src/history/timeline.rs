@@ -102,6 +102,14 @@ impl Log {
         found.ok_or_else(|| Error::TurnNotFound(id.clone()))
     }
 
+    /// When a turn began, in Unix milliseconds.
+    pub(crate) async fn start_of(&self, id: &TurnId) -> Result<i64, Error> {
+        match self.read(ReadQuery::of(TURN_STARTS).within(self.extent_of(id).await?)).await?.pop() {
+            Some((_, Record::TurnStarted { at_ms, .. })) => Ok(at_ms),
+            _ => Err(Error::TurnNotFound(id.clone())),
+        }
+    }
+
     pub(crate) async fn turns_page(&self, params: &ThreadTurnsListParams) -> Result<Page<Turn>, Error> {
         let direction = params.sort_direction.unwrap_or_default();
         let range = match &params.cursor {

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 
 use latigo_config::repository_root;
 use latigo_protocol::{
-    ApprovalPolicy, ItemId, MessagePhase, ReviewReport, ReviewTarget, ReviewVerdict, SandboxPolicy, SessionSource,
-    SubAgentSource, ThreadItem, Turn, TurnError, UserInput,
+    ApprovalPolicy, Budget, ItemId, MessagePhase, ReviewReport, ReviewTarget, ReviewVerdict, SandboxPolicy,
+    SessionSource, SubAgentSource, ThreadItem, Turn, TurnError, UserInput,
     context::{ContextItem, Part, Role},
 };
 use latigo_sandbox::{Sandbox, SandboxError};
@@ -59,7 +59,7 @@ pub(crate) struct Review {
 impl Thread {
     /// Starts a turn that reviews `target`. Its `exitedReviewMode` item has the findings. A target that does not exist
     /// is this call's error, and starts no turn.
-    pub async fn review(&self, target: ReviewTarget) -> Result<Turn, Error> {
+    pub async fn review(&self, target: ReviewTarget, budget: Budget) -> Result<Turn, Error> {
         let (harness, mut reviewer) = (&self.0.harness, self.chosen());
         let keys = reviewer.config(harness.host())?.keys;
         reviewer.cut_off(&keys);
@@ -78,7 +78,7 @@ impl Thread {
         let workspace = Workspace::new(harness, &reviewer.settings, &keys, &[]);
         let task = task::describe(&target, &Git { root: &root, workspace, sandbox: Sandbox::default() }).await?;
         let review = Review { subject: task::subject(&target), task, root, reviewer };
-        self.start_alone(Plan { review: Some(review), ..Plan::default() }).await
+        self.start_alone(Plan { review: Some(review), budget, ..Plan::default() }).await
     }
 }
 
@@ -122,6 +122,7 @@ impl Review {
             return Ok(readable(ReviewReport { verdict: ReviewVerdict::Correct, summary, findings: Vec::new() }));
         };
         let reviewer = self.hire(&recorder.thread).await?;
+        reviewer.0.state.lock().sponsor = recorder.thread.payer();
         let first = relay::ask(&reviewer, task.into(), recorder).await?;
         let problem = match answer::read(&first, &self.root) {
             Ok(report) => return Ok(readable(report)),

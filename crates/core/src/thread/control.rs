@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use latigo_model::parse_input_item;
 use latigo_protocol::{
-    Cursor, ItemsView, ServerNotification, SettingsOverrides, ThreadRevertedNotification, Turn, TurnId,
+    Budget, Cursor, ItemsView, ServerNotification, SettingsOverrides, ThreadRevertedNotification, Turn, TurnId,
     TurnNotification,
 };
 use latigo_store::{Record, StoreError, Then};
@@ -13,7 +13,7 @@ use tokio::sync::MutexGuard;
 
 use super::{Active, Cut, Incoming, Prompt, Thread};
 use crate::{
-    Error, joined,
+    Error, budget, joined,
     journal::{Found, Journal},
     now_ms,
     tools::user_shell,
@@ -38,7 +38,8 @@ impl Thread {
     pub async fn submit(&self, prompt: Prompt) -> Result<Turn, Error> {
         let cwd = self.chosen().settings.cwd.join(prompt.settings.cwd.clone().unwrap_or_default());
         let message = Work::Message(Incoming::from_user(prompt.input, prompt.client_id, &cwd)?.into());
-        self.dispatch(message, Plan { output_schema: prompt.output_schema, ..Plan::default() }, prompt.settings).await
+        let plan = Plan { output_schema: prompt.output_schema, budget: prompt.budget, ..Plan::default() };
+        self.dispatch(message, plan, prompt.settings).await
     }
 
     /// As [`Self::submit`], for a message from the harness.
@@ -130,11 +131,7 @@ impl Thread {
     /// Erases the history from `cut` on. Files are left as they are.
     pub async fn revert(&self, cut: Cut) -> Result<(), Error> {
         self.uncancellable(async move |thread| {
-            let mut journal = thread.journal_between_endings().await?;
-            if let Some(active) = &thread.0.state.lock().active {
-                return Err(Error::TurnRunning(active.turn.id.clone()));
-            }
-            journal.claim().await?;
+            let mut journal = thread.claim_while_idle().await?;
             match thread.0.harness.log(thread.id()).position_of(&cut).await {
                 Ok(position) => journal.truncate(position).await?,
                 Err(error) => return Err(journal.give_up(error).await),
@@ -147,7 +144,18 @@ impl Thread {
         .await
     }
 
+    /// Takes the lease, which must be released, unless a turn is running.
+    pub(crate) async fn claim_while_idle(&self) -> Result<MutexGuard<'_, Journal>, Error> {
+        let mut journal = self.journal_between_endings().await?;
+        if let Some(active) = &self.0.state.lock().active {
+            return Err(Error::TurnRunning(active.turn.id.clone()));
+        }
+        journal.claim().await?;
+        Ok(journal)
+    }
+
     async fn dispatch(&self, work: Work, plan: Plan, changes: SettingsOverrides) -> Result<Turn, Error> {
+        budget::validate(&plan.budget)?;
         self.uncancellable(async move |thread| {
             let mut journal = thread.journal_between_endings().await?;
             let running = thread.0.state.lock().active.as_ref().map(|active| active.turn.clone());
@@ -181,17 +189,17 @@ impl Thread {
                 Err(error) => return Err(journal.give_up(error).await),
             };
             let turn = Turn::started(id, at_ms, ItemsView::NotLoaded);
-            tokio::spawn(turn::run(thread.begin(turn.clone(), cursor, work), plan, at_ms));
+            tokio::spawn(turn::run(thread.begin(turn.clone(), cursor, work, plan.budget), plan, at_ms));
             Ok(turn)
         })
         .await
     }
 
-    fn begin(&self, turn: Turn, cursor: Cursor, work: Work) -> Recorder {
+    fn begin(&self, turn: Turn, cursor: Cursor, work: Work, budget: Budget) -> Recorder {
         let started = TurnNotification { thread_id: self.id(), turn: turn.clone(), cursor: Some(cursor) };
         let mut state = self.0.state.lock();
         state.cancel_rest();
-        let active = state.active.insert(Active::new(turn, cursor));
+        let active = state.active.insert(Active::new(turn, cursor, budget));
         self.hand_over(work, active);
         let recorder = Recorder::new(self, active);
         state.notify_status();
@@ -228,7 +236,7 @@ impl Thread {
     }
 
     /// Runs `work` to its end even if the caller stops waiting, so that no lease is left half taken.
-    async fn uncancellable<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+    pub(crate) async fn uncancellable<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
         &self,
         work: impl FnOnce(Self) -> F,
     ) -> T {

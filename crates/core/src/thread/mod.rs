@@ -50,6 +50,8 @@ pub(crate) struct Loaded {
     /// `None` until a turn needs it, and again after a long rest.
     pub(crate) context: AsyncMutex<Option<Context>>,
     pub(crate) state: Mutex<State>,
+    /// Held from reading the settings to changing them, so that of two clients neither undoes the other.
+    changing_settings: AsyncMutex<()>,
     pub(crate) session: Session,
     team: Mutex<team::Team>,
 }
@@ -89,6 +91,7 @@ impl Loaded {
             journal: AsyncMutex::new(if past == Past::None { journal.of_new_thread() } else { journal }),
             context: AsyncMutex::new((past == Past::None).then(Context::default)),
             state: Mutex::new(State::new(id, chosen)),
+            changing_settings: AsyncMutex::default(),
             session: Session::new(spill_folder(harness.host(), id)),
             harness,
             id,
@@ -218,6 +221,7 @@ impl Thread {
         &self,
         change: impl FnOnce(Chosen) -> Result<Chosen, Error>,
     ) -> Result<(), Error> {
+        let _alone = self.0.changing_settings.lock().await;
         let (ThreadInfo { settings: stored, goal, .. }, ours) = (self.0.store.get(self.id()).await?, self.chosen());
         let new = change(if stored == ours.settings { ours } else { stored.clone().into() })?;
         let new = self.root_settings().await?.map(|root| root.for_child(&new.settings)).unwrap_or(new);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use latigo_protocol::{
-    ItemId, SettingsOverrides, ThreadItem, UserInput,
+    Budget, ItemId, SettingsOverrides, ThreadItem, UserInput,
     context::{ContextItem, Part, Role, Topic},
 };
 use latigo_tools::image;
@@ -18,6 +18,8 @@ pub struct Prompt {
     pub client_id: Option<String>,
     /// A JSON Schema for the answer. It counts only when the prompt starts a turn.
     pub output_schema: Option<Value>,
+    /// It too counts only then.
+    pub budget: Budget,
     /// Changes to the thread, from this turn on. A prompt that is refused changes nothing.
     pub settings: SettingsOverrides,
 }

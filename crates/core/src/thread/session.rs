@@ -12,7 +12,10 @@ use std::{
 
 use latigo_protocol::{BackgroundTerminal, CommandExecution, Permissions};
 use latigo_sandbox::{Confinement, Sandbox};
-use latigo_tools::terminal::{SpillFolder, Terminal};
+use latigo_tools::{
+    terminal::{SpillFolder, Terminal},
+    undo::Tree,
+};
 use parking_lot::Mutex;
 
 use crate::{
@@ -32,6 +35,8 @@ pub(crate) struct Session {
     pub(crate) approved: Mutex<HashSet<Approved>>,
     pub(crate) grants: Mutex<Vec<Permissions>>,
     pub(crate) guard: Guard,
+    /// Keeps the last snapshot of the workspace in memory, for the next turn.
+    pub(crate) tree: Mutex<Option<Arc<Tree>>>,
     pub(crate) mcp: mcp::Servers,
     /// Whether the hooks for a session's start have run.
     pub(crate) has_started: AtomicBool,
@@ -67,6 +72,7 @@ impl Session {
             approved: Mutex::default(),
             grants: Mutex::default(),
             guard: Guard::default(),
+            tree: Mutex::default(),
             mcp: mcp::Servers::default(),
             has_started: AtomicBool::new(false),
         }

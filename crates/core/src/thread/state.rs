@@ -3,15 +3,15 @@
 use std::sync::{Arc, Weak};
 
 use latigo_protocol::{
-    ActiveFlag, Cursor, Goal, ServerNotification, ThreadId, ThreadItem, ThreadStatus, ThreadStatusChangedNotification,
-    Turn, TurnDiffNotification,
+    ActiveFlag, Budget, Cursor, Goal, ServerNotification, ThreadId, ThreadItem, ThreadStatus,
+    ThreadStatusChangedNotification, Turn, TurnDiffNotification,
 };
 use parking_lot::Mutex;
 use tokio::{sync::Notify, task::AbortHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Incoming, Loaded};
-use crate::{Event, Listener, Question, settings::Chosen};
+use crate::{Event, Listener, Question, budget::Meter, settings::Chosen, undo::Tracker};
 
 pub(crate) struct State {
     thread: ThreadId,
@@ -22,6 +22,8 @@ pub(crate) struct State {
     /// Set while this is an open sub-agent.
     pub(super) parent: Option<Parent>,
     pub(crate) active: Option<Active>,
+    /// The meter of the turn that a reviewer works for.
+    pub(crate) sponsor: Option<Arc<Meter>>,
     pub(crate) is_closed: bool,
     /// What the user has been warned of, so that it is not said at every turn.
     pub(crate) warnings: Vec<String>,
@@ -44,6 +46,9 @@ pub(crate) struct Active {
     /// The place after the last record that clients were told of.
     pub(crate) cursor: Cursor,
     pub(crate) diff: Option<TurnDiffNotification>,
+    /// Made when a tool may first write.
+    pub(crate) tracker: Option<Tracker>,
+    pub(crate) meter: Arc<Meter>,
     /// The clients' own names for the messages that it has been given, saved or not.
     pub(super) client_ids: Vec<String>,
     /// What has come for the model since its last request.
@@ -67,14 +72,16 @@ pub(crate) struct Active {
 }
 
 impl Active {
-    pub(crate) fn new(turn: Turn, cursor: Cursor) -> Self {
-        let side_jobs = TaskTracker::new();
+    pub(crate) fn new(turn: Turn, cursor: Cursor, budget: Budget) -> Self {
+        let (side_jobs, interruption) = (TaskTracker::new(), CancellationToken::new());
         // Closed, a tracker still takes tasks, and waiting on it ends whenever it is empty.
         side_jobs.close();
         Self {
             turn,
             cursor,
             diff: None,
+            tracker: None,
+            meter: Meter::new(budget, interruption.clone()),
             client_ids: Vec::new(),
             inbox: Vec::new(),
             doorbell: Arc::default(),
@@ -83,7 +90,7 @@ impl Active {
             open_items: Vec::new(),
             answer: None,
             questions: Vec::new(),
-            interruption: CancellationToken::new(),
+            interruption,
             side_jobs,
             ended: CancellationToken::new(),
         }
@@ -115,6 +122,7 @@ impl State {
             audience: Audience::default(),
             parent: None,
             active: None,
+            sponsor: None,
             is_closed: false,
             warnings: Vec::new(),
             rest: None,

@@ -1,6 +1,7 @@
 //! `exec_command`: deciding whether and where a command may run, and starting it.
 
 use std::{
+    io,
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
@@ -242,7 +243,13 @@ impl<'a> Attempt<'a> {
             command.variables.insert("LATIGO_PATH".into(), path.into());
             command.argv[2] = format!("PATH=$LATIGO_PATH:$PATH; {}", self.arguments.cmd).into();
         }
+        let only_reads = self.is_understood && self.script.only_reads();
+        let writing = if only_reads { None } else { self.agent.writing(is_confined).await };
+        if self.agent.recorder.interruption.is_cancelled() {
+            return Err(io::Error::other("the turn was interrupted").into());
+        }
         let command = start(&self.agent.recorder, &self.item, command, confinement).await?;
+        writing.iter().for_each(|writing| writing.own(&command.terminal));
         let time = Wait::time(
             self.arguments.yield_time_ms,
             Duration::from_secs(10),

@@ -19,7 +19,8 @@ use std::sync::Arc;
 
 use futures::{TryFutureExt, future::join_all};
 use latigo_protocol::{
-    Permissions, ThreadItem,
+    CallStatus, CollabAgentToolCall, CommandExecution, DynamicToolCall, ItemStatus, McpToolCall, Permissions,
+    SandboxPolicy, ThreadItem,
     context::{ContextItem, Part, ToolCall, plain_text},
 };
 use latigo_store::{Record, StoreError};
@@ -36,7 +37,12 @@ pub(crate) use self::{
     terminal::{DEFAULT_OUTPUT_TOKENS, background_items},
     toolbox::{Handler, Toolbox, free_name},
 };
-use crate::{Error, Workspace, error::Stop, turn::Agent};
+use crate::{
+    Error, Workspace,
+    error::Stop,
+    turn::Agent,
+    undo::{Tracker, Writing},
+};
 
 /// How many calls of one reply run at once.
 const MAX_PARALLEL: usize = 32;
@@ -47,8 +53,6 @@ pub(crate) struct Outcome {
     for_model: Vec<Part>,
     /// The item that the call completes, if it has one.
     item: Option<ThreadItem>,
-    /// The turn's whole diff, if the call changed it.
-    diff: Option<String>,
     /// What else the model should now be told.
     context: Vec<ContextItem>,
 }
@@ -108,14 +112,17 @@ fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T, ToolError> {
 }
 
 /// Runs the calls of one reply. Neighbours run at once, unless one of them changes what the others would see.
-pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<(), Stop> {
-    let tools = &agent.setup.tools;
+/// Returns whether every one of them failed.
+pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<bool, Stop> {
+    let (tools, mut have_all_failed) = (&agent.setup.tools, true);
     let groups: Vec<_> = calls.chunk_by(|a, b| tools.is_independent(a) && tools.is_independent(b)).collect();
     for batch in groups.into_iter().flat_map(|group| group.chunks(MAX_PARALLEL)) {
         agent.take_up_settings()?;
         // Once one call cannot be recorded, the others should stop too.
         let running = batch.iter().map(|call| run(agent, call).inspect_err(|_| agent.recorder.interruption.cancel()));
-        join_all(running).await.into_iter().collect::<Result<(), _>>()?;
+        let failures = join_all(running).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        have_all_failed &= failures.into_iter().all(|has_failed| has_failed);
+        agent.running_tracker().into_iter().for_each(Tracker::after_calls);
         agent.guard().check().await?;
     }
     if calls.is_empty() {
@@ -125,23 +132,37 @@ pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<(),
     if !finished.is_empty() {
         agent.recorder.save(finished.into_iter().map(|item| agent.recorder.completion(item)).collect()).await?;
     }
-    if agent.recorder.interruption.is_cancelled() && !calls.is_empty() { Err(Stop::Interrupted) } else { Ok(()) }
+    if agent.recorder.interruption.is_cancelled() && !calls.is_empty() {
+        Err(Stop::Interrupted)
+    } else {
+        Ok(have_all_failed)
+    }
 }
 
-async fn run(agent: &Agent, call: &ToolCall) -> Result<(), Error> {
+/// Returns whether the call failed.
+async fn run(agent: &Agent, call: &ToolCall) -> Result<bool, Error> {
     let recorder = &agent.recorder;
-    let Outcome { for_model, item, diff, context } = match admit(agent, call).await {
-        Ok(outcome) => outcome,
-        Err(ToolError::Rejected(why)) => Outcome::text(why),
+    let (has_failed, Outcome { for_model, item, context }) = match admit(agent, call).await {
+        Ok(outcome) => (outcome.item.as_ref().is_some_and(is_failure), outcome),
+        Err(ToolError::Rejected(why)) => (true, Outcome::text(why)),
         Err(ToolError::Failed(error)) => return Err(error),
     };
     let completion = item.map(|item| recorder.completion(item));
     let for_model = [call.output(for_model)].into_iter().chain(context).map(Record::Context);
     recorder.save(for_model.chain(completion).collect()).await?;
-    if let Some(diff) = diff {
-        recorder.show_diff(diff);
+    Ok(has_failed)
+}
+
+fn is_failure(item: &ThreadItem) -> bool {
+    match item {
+        ThreadItem::CommandExecution(CommandExecution { status, .. }) | ThreadItem::FileChange { status, .. } => {
+            matches!(status, ItemStatus::Failed | ItemStatus::Declined)
+        }
+        ThreadItem::McpToolCall(McpToolCall { status, .. })
+        | ThreadItem::DynamicToolCall(DynamicToolCall { status, .. })
+        | ThreadItem::CollabAgentToolCall(CollabAgentToolCall { status, .. }) => *status == CallStatus::Failed,
+        _ => false,
     }
-    Ok(())
 }
 
 async fn admit(agent: &Agent, call: &ToolCall) -> ToolResult {
@@ -180,6 +201,32 @@ async fn dispatch(agent: &Agent, handler: &Handler, call: &ToolCall) -> ToolResu
 impl Agent {
     pub(crate) fn guard(&self) -> &Guard {
         &self.recorder.thread.0.session.guard
+    }
+
+    /// The model has begun to write a call.
+    pub(crate) fn expect_call(&self, tool: &str) {
+        if tool == specs::COMMAND_TOOL && self.may_write(true) {
+            self.tracker().prepare();
+        }
+    }
+
+    /// For a command that is about to start or be waited for, if it could change the workspace.
+    async fn writing(&self, is_confined: bool) -> Option<Writing> {
+        if !self.may_write(is_confined) {
+            return None;
+        }
+        self.recorder.unless_interrupted(self.tracker().before_command()).await.ok()
+    }
+
+    fn may_write(&self, is_confined: bool) -> bool {
+        !is_confined
+            || !matches!(self.setup.settings().policy_in_force(), SandboxPolicy::ReadOnly { .. })
+            || self
+                .grants
+                .lock()
+                .iter()
+                .chain(&*self.recorder.thread.0.session.grants.lock())
+                .any(|grant| !grant.file_system.write.is_empty())
     }
 
     /// The workspace under the policy and every grant so far.

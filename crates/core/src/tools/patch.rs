@@ -65,10 +65,8 @@ pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathB
     if agent.workspace().confinement.is_none() {
         agent.recorder.thread.excuse_changes();
     }
-    let (committing, turn_diff, root) = (Arc::clone(&plan), Arc::clone(&agent.diff), agent.workspace().cwd.clone());
-    Ok(match blocking(move || committing.commit().map(|()| turn_diff.lock().add(&committing, &root))).await {
-        Ok(diff) => Outcome {
-            diff: Some(diff),
+    Ok(match agent.tracker().commit(Arc::clone(&plan)).await {
+        Ok(()) => Outcome {
             context: agent.nested_instructions(&plan.paths().map(PathBuf::from).collect::<Vec<_>>()).await?,
             ..Outcome::text(plan.success_message()).completing(item(ItemStatus::Completed))
         },

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::Handler;
 
+pub(super) const COMMAND_TOOL: &str = "exec_command";
 pub(crate) const PLAN_TOOL: &str = "update_plan";
 
 const PATCH_FORMAT: &str = "\
@@ -56,7 +57,7 @@ fn built_in() -> Vec<(Handler, ToolSpec)> {
     vec![
         tool(
             Handler::Command,
-            "exec_command",
+            COMMAND_TOOL,
             "Run a bash command. If it is still running after yield_time_ms, it goes on in the background and you get a session ID for write_stdin.",
             json!({
                 "cmd": field("string", "The command."),

@@ -79,7 +79,7 @@ impl Wait<'_> {
         }
         let was_denied = looks_denied && reading.exit_code.is_some_and(|code| code != 0);
         if was_interrupted {
-            text += "\nThe user interrupted this command.";
+            text += "\nThis command was interrupted.";
         }
         if let Some((id, oldest)) = evicted.filter(|(_, oldest)| oldest.terminal.exit_code().is_none()) {
             oldest.kill().await;
@@ -179,10 +179,12 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
     let (shortest, longest) = if chars.is_empty() { (5_000, 300_000) } else { (250, 30_000) };
     let time =
         Wait::time(yield_time_ms, Duration::ZERO, Duration::from_millis(shortest)..=Duration::from_millis(longest));
-    if is_running && let Err(why) = type_into(agent, &call.id, session, &command, &item, chars).await {
-        item.status = ItemStatus::Declined;
-        return Ok(Outcome::text(format!("The input was not sent: {why}."))
-            .completing(needs_item.then_some(ThreadItem::CommandExecution(item))));
+    if is_running && let Err(why) = may_type(agent, &call.id, session, &command, &item, &chars).await {
+        return Ok(declined(why, item, needs_item));
+    }
+    let _writing = if is_running { agent.writing(command.confinement.is_some()).await } else { None };
+    if is_running && let Err(why) = type_into(agent, session, &command, &item, chars).await {
+        return Ok(declined(why, item, needs_item));
     }
     let Waited { outcome, reading, .. } = Wait { agent, session, command, time, max_tokens }.run().await;
     if !needs_item {
@@ -192,28 +194,43 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
     Ok(outcome.completing(ended(recorder, &item.id, reading.exit_code, began)))
 }
 
-async fn type_into(
+fn declined(why: String, item: CommandExecution, needs_item: bool) -> Outcome {
+    let item = ThreadItem::CommandExecution(CommandExecution { status: ItemStatus::Declined, ..item });
+    Outcome::text(format!("The input was not sent: {why}.")).completing(needs_item.then_some(item))
+}
+
+async fn may_type(
     agent: &Agent,
     call: &ItemId,
     session: u32,
     command: &Background,
     item: &CommandExecution,
-    chars: String,
+    chars: &str,
 ) -> Result<(), String> {
     // Approval to start a shell or an interpreter is not approval of whatever is then typed into it.
     let is_within = |now: &Arc<Confinement>| command.confinement.as_ref().is_some_and(|then| then.is_within(now));
     let has_escaped = !agent.workspace().confinement.as_ref().is_none_or(is_within);
-    let ruling = agent.setup.rules.lock().judge(&Script::parse(&chars));
+    let ruling = agent.setup.rules.lock().judge(&Script::parse(chars));
     if ruling.is_some_and(|ruling| ruling.decision == RuleDecision::Forbidden) {
         return Err("a rule forbids it".into());
     }
-    if (has_escaped || agent.policy() == ApprovalPolicy::Untrusted) && !["", CTRL_C, CTRL_D].contains(&chars.as_str()) {
+    if (has_escaped || agent.policy() == ApprovalPolicy::Untrusted) && !["", CTRL_C, CTRL_D].contains(&chars) {
         let reason = Some(format!("Type this into the running command {}?", item.command));
         let (subjects, leaves_sandbox) =
             (vec![Approved::Typing { session }], has_escaped || command.confinement.is_none());
         let petition = Petition { ground: Ground::Sandbox, call, item: &item.id, reason, subjects, leaves_sandbox };
-        agent.ask_about_text(petition, chars.clone(), item.cwd.clone()).await.map_err(|refusal| refusal.to_string())?;
+        agent.ask_about_text(petition, chars.into(), item.cwd.clone()).await.map_err(|refusal| refusal.to_string())?;
     }
+    Ok(())
+}
+
+async fn type_into(
+    agent: &Agent,
+    session: u32,
+    command: &Background,
+    item: &CommandExecution,
+    chars: String,
+) -> Result<(), String> {
     agent.recorder.notify(|thread_id, turn_id| {
         let (item_id, process_id, stdin) = (item.id.clone(), session.to_string(), chars.clone());
         ServerNotification::TerminalInteraction(TerminalInteractionNotification {

@@ -6,12 +6,12 @@ use latigo_config::FIRST_LISTED_MODEL;
 use latigo_model::{Fault, ModelError, Reply, Request};
 use latigo_protocol::{ItemId, Permissions};
 use latigo_store::{Record, Scrub, Seq};
-use latigo_tools::patch::TurnDiff;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
     Recorder,
+    repeats::Repeats,
     reply::{self, Response},
     retry::Retries,
     setup::Setup,
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     Error,
+    budget::Meter,
     context::Reader,
     error::Stop,
     tools::{self, Hooked},
@@ -37,7 +38,9 @@ pub(crate) struct Agent {
     output_schema: Option<Value>,
     /// Where the messages start that this turn has to answer.
     pub(super) request_start: Option<Seq>,
-    pub(crate) diff: Arc<Mutex<TurnDiff>>,
+    /// That of the user's own turn, which pays for all the work that is done for it.
+    pub(super) meter: Arc<Meter>,
+    repeats: Repeats,
     /// Rights that the user granted for this turn alone.
     pub(crate) grants: Mutex<Vec<Permissions>>,
     /// The calls that are running, if there are hooks to show them to.
@@ -52,12 +55,15 @@ pub(crate) struct Agent {
 impl Agent {
     pub(super) fn new(recorder: Recorder, output_schema: Option<Value>) -> Result<Self, Error> {
         let setup = Setup::load(&recorder.thread)?;
+        let meter = recorder.thread.payer().unwrap_or_else(|| Arc::clone(&recorder.meter));
+        meter.start(setup.config.keys.budget.into())?;
         Ok(Self {
             recorder,
             setup,
             output_schema,
             request_start: None,
-            diff: Arc::default(),
+            meter,
+            repeats: Repeats::default(),
             grants: Mutex::default(),
             hooked: Mutex::default(),
             prodding: Prodding::default(),
@@ -88,7 +94,8 @@ impl Agent {
                 }
                 outcome => outcome?,
             };
-            tools::run_all(self, &response.calls).await?;
+            let have_all_failed = tools::run_all(self, &response.calls).await?;
+            self.repeats.note(&response.calls, have_all_failed, &self.recorder)?;
             self.prodding.is_idling &= response.calls.is_empty();
             is_mid_task = !response.calls.is_empty() || response.has_more;
             if !is_mid_task {
@@ -130,6 +137,7 @@ impl Agent {
 
     /// One response from the model, after as many attempts as it takes and is worth.
     async fn sample(&self) -> Result<Response, Stop> {
+        self.take_step().await?;
         let mut retries = Retries::new(&self.setup.connection);
         loop {
             let error = match self.attempt().await {
@@ -153,7 +161,6 @@ impl Agent {
     }
 
     async fn attempt(&self) -> Result<Response, Stop> {
-        self.recorder.thread.check_budget()?;
         let model = self.recorder.unless_interrupted(self.model()).await??;
         let (settings, keys) = (self.setup.settings(), &self.setup.config.keys);
         let reader =
@@ -199,7 +206,9 @@ impl Agent {
         match &reply {
             Err(ModelError { context_window: Some(tokens), .. }) => service.learn_window(request.model, *tokens),
             // Not sooner: a local server knows the window only once it has loaded the model.
-            Ok(_) if self.setup.context_window().is_none() => service.ask_for_window(request.model),
+            Ok(_) if self.setup.context_window().is_none() => {
+                service.ask_for_window(request.model, self.setup.connection.is_local)
+            }
             _ => {}
         }
         reply

@@ -51,7 +51,7 @@ impl Agent {
         if !self.can_compact().await? {
             return Err(Error::Invalid("there is nothing to compact yet").into());
         }
-        self.recorder.thread.check_budget()?;
+        self.take_step().await?;
         self.pass_hooks(HookEvent::PreCompact, "trigger", trigger).await?;
         let context = self.recorder.thread.0.context().await?;
         let kept = self.kept(&context);

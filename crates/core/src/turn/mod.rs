@@ -5,16 +5,18 @@ mod briefing;
 mod compact;
 mod intake;
 mod recorder;
+mod repeats;
 mod reply;
 mod retry;
 mod setup;
+mod spending;
 mod stopping;
 
 use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use latigo_protocol::{
-    GoalStatus, ItemsView, ServerNotification, TurnError, TurnNotification, TurnStatus,
+    Budget, GoalStatus, ItemsView, ServerNotification, TurnError, TurnNotification, TurnStatus,
     context::{ContextItem, Topic},
 };
 use latigo_store::{Record, Then};
@@ -25,7 +27,7 @@ use crate::{Error, error::Stop, journal::cut_short, now_ms, review::Review, tool
 
 /// How long an idle thread keeps an empty sandbox, which costs the kernel about half a megabyte.
 const KEEP_SANDBOX: Duration = Duration::from_secs(10);
-/// How much longer it keeps its context in memory.
+/// How much longer it keeps its context and its snapshot of the workspace in memory.
 const KEEP_CONTEXT: Duration = Duration::from_secs(10 * 60);
 
 const INTERRUPTED: &str = "<notice>The user interrupted the last turn. What was under way may be half done.</notice>";
@@ -33,6 +35,7 @@ const INTERRUPTED: &str = "<notice>The user interrupted the last turn. What was 
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) output_schema: Option<Value>,
+    pub(crate) budget: Budget,
     pub(crate) compact_first: bool,
     pub(crate) review: Option<Review>,
 }
@@ -43,11 +46,17 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
     let (mut status, mut error) =
         match outcome.unwrap_or_else(|panic| Err(Error::Panicked(panic_message(&*panic)).into())) {
             Ok(()) => (TurnStatus::Completed, None),
-            Err(Stop::Interrupted) => (TurnStatus::Interrupted, None),
+            Err(Stop::Interrupted) => match recorder.meter.overtime() {
+                Some(error) => (TurnStatus::Failed, Some(TurnError::from(&error))),
+                None => (TurnStatus::Interrupted, None),
+            },
             Err(Stop::Failed(error)) => (TurnStatus::Failed, Some(TurnError::from(&error))),
         };
     recorder.stop_side_jobs().await;
     recorder.thread.halt_team().await;
+    if let Some(tracker) = recorder.own_tracker() {
+        tracker.close().await;
+    }
     if status == TurnStatus::Interrupted && recorder.thread.has_active_goal() {
         // If this cannot be saved, neither can the turn's end, which says so.
         recorder.thread.mark_goal(GoalStatus::Paused).await.ok();
@@ -83,6 +92,7 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
         tokio::time::sleep(KEEP_CONTEXT).await;
         if let Some(thread) = thread.upgrade() {
             *thread.context.lock().await = None;
+            *thread.session.tree.lock() = None;
         }
     });
     state.rest = Some(rest.abort_handle());

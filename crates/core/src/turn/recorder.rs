@@ -1,6 +1,6 @@
 //! A turn's one way to the outside: all that it saves, shows or asks goes through here.
 
-use std::pin::pin;
+use std::{pin::pin, sync::Arc};
 
 use futures::future::select;
 use latigo_protocol::{
@@ -13,11 +13,13 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Thread,
+    budget::Meter,
     error::Stop,
     history::event_of,
     journal::Journal,
     now_ms,
     thread::{Active, Incoming},
+    undo::Tracker,
 };
 
 #[derive(Clone)]
@@ -25,6 +27,7 @@ pub(crate) struct Recorder {
     pub(crate) thread: Thread,
     pub(crate) turn_id: TurnId,
     pub(crate) interruption: CancellationToken,
+    pub(crate) meter: Arc<Meter>,
     side_jobs: TaskTracker,
 }
 
@@ -34,6 +37,7 @@ impl Recorder {
             thread: thread.clone(),
             turn_id: active.turn.id.clone(),
             interruption: active.interruption.clone(),
+            meter: Arc::clone(&active.meter),
             side_jobs: active.side_jobs.clone(),
         }
     }
@@ -101,6 +105,11 @@ impl Recorder {
         let mut state = self.thread.0.state.lock();
         state.active.iter_mut().for_each(|active| active.diff = Some(changed.clone()));
         state.notify(ServerNotification::TurnDiffUpdated(changed));
+    }
+
+    /// That of this very turn, if it has needed one.
+    pub(crate) fn own_tracker(&self) -> Option<Tracker> {
+        self.with_active(|active| active.tracker.clone()).flatten()
     }
 
     /// The record that completes `item`.

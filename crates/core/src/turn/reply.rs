@@ -1,6 +1,6 @@
 //! Reading one reply from the model into items for the client and entries for the context.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
 
 use futures::StreamExt;
 use latigo_model::{Fault, ModelError, ModelEvent, Reply, Slot};
@@ -26,7 +26,8 @@ pub(super) fn cut_off() -> ModelError {
 }
 
 pub(super) async fn read(agent: &Agent, reply: Reply) -> Result<Response, Stop> {
-    let mut reader = Reader { recorder: &agent.recorder, open: Vec::new(), unsaved: Vec::new(), calls: Vec::new() };
+    let mut reader =
+        Reader { agent, recorder: &agent.recorder, open: Vec::new(), unsaved: Vec::new(), calls: Vec::new() };
     let ending = reader.read_to_end(reply).await;
     // A reply that is tried again is not part of the conversation; one that the user cut short is.
     let mut records = reader.close_open_items(!matches!(ending, Err(Stop::Failed(_))));
@@ -41,34 +42,8 @@ pub(super) async fn read(agent: &Agent, reply: Reply) -> Result<Response, Stop> 
     Ok(Response { calls: reader.calls, has_more, usage })
 }
 
-impl Agent {
-    /// Saves `records` and what a response cost, and tells the client the cost.
-    pub(super) async fn save_with_usage(
-        &self,
-        mut records: Vec<Record>,
-        usage: Option<TokenUsage>,
-    ) -> Result<(), Stop> {
-        let Some(last) = usage else {
-            self.recorder.save(records).await?;
-            // A service that counts nothing must not make a budget last for ever.
-            let estimate = self.recorder.thread.0.context().await?.tokens;
-            return self.count_against_goals(estimate).await;
-        };
-        let mut total = self.recorder.thread.0.context().await?.total_usage;
-        total += last;
-        records.push(Record::Usage { last, total, window: self.setup.context_window() });
-        self.recorder.save(records).await?;
-        self.count_against_goals(last.total_tokens.saturating_sub(last.cached_input_tokens)).await
-    }
-
-    async fn count_against_goals(&self, tokens: u64) -> Result<(), Stop> {
-        let seconds = self.counted_until.lock().elapsed().as_secs();
-        *self.counted_until.lock() += Duration::from_secs(seconds);
-        Ok(self.recorder.thread.spend(tokens, seconds).await?)
-    }
-}
-
 struct Reader<'a> {
+    agent: &'a Agent,
     recorder: &'a Recorder,
     open: Vec<(Slot, ItemId)>,
     /// Context that counts only if the reply completes: reasoning, calls, and whatever follows a call.
@@ -110,6 +85,7 @@ impl Reader<'_> {
                 }
                 ModelEvent::Keep(item) => self.unsaved.push(item),
                 ModelEvent::Warning(message) => self.recorder.warn(message),
+                ModelEvent::CallStarted(name) => self.agent.expect_call(&name),
                 ModelEvent::Call(call) => self.note_call(call).await?,
                 ModelEvent::Finished { usage, has_more } => return Ok((usage, has_more)),
             }

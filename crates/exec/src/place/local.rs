@@ -60,7 +60,7 @@ impl Place for Harness {
     async fn start(&self, thread: &Thread, task: Task) -> Result<RunningTurn, ExecError> {
         Ok(match task {
             Task::Prompt(prompt) => thread.run(*prompt).await?,
-            Task::Review(target) => thread.follow(thread.review(target)).await?,
+            Task::Review(target, budget) => thread.follow(thread.review(target, budget)).await?,
         })
     }
 

@@ -6,7 +6,9 @@ mod remote;
 use std::path::PathBuf;
 
 use latigo_core::Prompt;
-use latigo_protocol::{CwdFilter, ReviewTarget, SessionSource, Thread, ThreadId, ThreadListParams, ThreadSortKey};
+use latigo_protocol::{
+    Budget, CwdFilter, ReviewTarget, SessionSource, Thread, ThreadId, ThreadListParams, ThreadSortKey,
+};
 
 pub(crate) use self::remote::Server;
 use crate::{ExecError, Running, Scene, args::Job};
@@ -30,7 +32,7 @@ pub(crate) trait Place {
 
 pub(crate) enum Task {
     Prompt(Box<Prompt>),
-    Review(ReviewTarget),
+    Review(ReviewTarget, Budget),
 }
 
 impl Job {

@@ -138,8 +138,15 @@ impl Place for Server {
         let started = async {
             Ok::<_, ExecError>(match task {
                 Task::Prompt(prompt) => self.request(portable(thread.id, *prompt)?).await?.turn,
-                Task::Review(target) => {
-                    self.request(ReviewStartParams { thread_id: thread.id, target, delivery: None }).await?.turn
+                Task::Review(target, budget) => {
+                    self.request(ReviewStartParams {
+                        thread_id: thread.id,
+                        target,
+                        delivery: None,
+                        budget: Some(budget),
+                    })
+                    .await?
+                    .turn
                 }
             })
         };
@@ -157,7 +164,7 @@ impl Place for Server {
 }
 
 /// The server cannot read this machine's files, so images go with the request.
-fn portable(thread: ThreadId, Prompt { input, output_schema, .. }: Prompt) -> Result<TurnStartParams, Error> {
+fn portable(thread: ThreadId, Prompt { input, output_schema, budget, .. }: Prompt) -> Result<TurnStartParams, Error> {
     let enclose = |input| match input {
         UserInput::LocalImage { path } => match latigo_tools::image::data_url(&path, None) {
             Ok(url) => Ok(UserInput::Image { url }),
@@ -166,7 +173,7 @@ fn portable(thread: ThreadId, Prompt { input, output_schema, .. }: Prompt) -> Re
         input => Ok(input),
     };
     let input = input.into_iter().map(enclose).collect::<Result<_, _>>()?;
-    Ok(TurnStartParams { input, output_schema, ..TurnStartParams::text(thread, "") })
+    Ok(TurnStartParams { input, output_schema, budget: Some(budget), ..TurnStartParams::text(thread, "") })
 }
 
 impl RemoteTurn {

@@ -106,6 +106,7 @@ impl Decoder {
         self.prose.close(out);
         match field("type") {
             "thinking" => out.push_back(ModelEvent::ReasoningStarted { slot }),
+            "tool_use" => out.push_back(ModelEvent::CallStarted(field("name").into())),
             "server_tool_use" if field("name") == "web_search" => out.push_back(ModelEvent::SearchStarted { slot }),
             _ => {}
         }
@@ -178,6 +179,7 @@ impl Decoder {
             cache_write_input_tokens: written,
             output_tokens,
             reasoning_output_tokens: 0,
+            cost_usd: None,
         })
     }
 }

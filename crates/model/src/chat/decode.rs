@@ -61,7 +61,10 @@ impl Decode for Decoder {
             }
             self.prose.add(text, MESSAGE, out);
         }
-        delta["tool_calls"].as_array().into_iter().flatten().for_each(|fragment| self.calls.add(fragment));
+        for fragment in delta["tool_calls"].as_array().into_iter().flatten() {
+            out.extend(filled(&fragment["function"]["name"]).map(|name| ModelEvent::CallStarted(name.into())));
+            self.calls.add(fragment);
+        }
         self.usage = usage(&counts).or(self.usage);
         if let Some(reason) = filled(&choice["finish_reason"]) {
             self.finish_reason = Some(reason.into());
@@ -164,5 +167,6 @@ fn usage(usage: &Value) -> Option<TokenUsage> {
         cache_write_input_tokens: count("/prompt_tokens_details/cache_write_tokens"),
         output_tokens,
         reasoning_output_tokens: count("/completion_tokens_details/reasoning_tokens"),
+        cost_usd: None,
     })
 }

@@ -97,6 +97,9 @@ impl Decoder {
             ("response.output_item.added", "reasoning") => {
                 ModelEvent::ReasoningStarted { slot: self.start(id, Kind::Reasoning) }
             }
+            ("response.output_item.added", "function_call") => {
+                ModelEvent::CallStarted(item["name"].as_str().unwrap_or_default().into())
+            }
             ("response.output_item.done", "message") => ModelEvent::MessageDone {
                 slot: self.close(id, Kind::Message),
                 text: texts(&item["content"]).concat(),
@@ -181,5 +184,6 @@ fn usage(usage: &Value) -> Option<TokenUsage> {
         cache_write_input_tokens: count("/input_tokens_details/cache_write_tokens"),
         output_tokens,
         reasoning_output_tokens: count("/output_tokens_details/reasoning_tokens"),
+        cost_usd: None,
     })
 }

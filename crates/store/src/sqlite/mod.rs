@@ -3,7 +3,7 @@
 mod body;
 mod listing;
 mod log;
-mod open;
+pub(crate) mod open;
 mod owner;
 mod row;
 mod writer;

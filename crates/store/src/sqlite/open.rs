@@ -13,8 +13,16 @@ use crate::{FORMAT_VERSION, StoreError};
 
 pub(super) const FILE: &str = "threads.db";
 
-/// Step `n` takes a store from format `n` to format `n + 1`. A released step never changes.
-const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("schema_1.sql")];
+/// One kind of database.
+pub(crate) struct Layout {
+    pub(crate) file: &'static str,
+    pub(crate) page_size: u32,
+    /// Step `n` takes it from format `n` to format `n + 1`. A released step never changes.
+    pub(crate) migrations: [&'static str; FORMAT_VERSION as usize],
+}
+
+/// A turn makes many small commits, and each writes whole pages.
+const THREADS: Layout = Layout { file: FILE, page_size: 1024, migrations: [include_str!("schema_1.sql")] };
 
 /// Transactions last milliseconds, so this is reached only when another process is stopped inside one.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -23,17 +31,17 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) fn open(folder: Option<&Path>) -> Result<Connection, StoreError> {
     let Some(folder) = folder else {
         let mut db = configure(Connection::open_in_memory()?)?;
-        return migrate(&mut db).map(|()| db);
+        return migrate(&mut db, &THREADS).map(|()| db);
     };
-    open_file(folder).map_err(|error| match error {
+    open_file(folder, &THREADS).map_err(|error| match error {
         StoreError::Backend(source) => StoreError::Open { path: folder.into(), source },
         other => other,
     })
 }
 
-fn open_file(folder: &Path) -> Result<Connection, StoreError> {
+pub(crate) fn open_file(folder: &Path, layout: &Layout) -> Result<Connection, StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let path = folder.join(FILE);
+    let path = folder.join(layout.file);
     // SQLite does not wait its turn when the journal mode changes, so those who open the store take turns here.
     let opening = File::options().create(true).append(true).open(folder.join("open.lock"))?;
     opening.lock()?;
@@ -44,8 +52,9 @@ fn open_file(folder: &Path) -> Result<Connection, StoreError> {
         return Err(StoreError::TooNew { path, found });
     }
     if found == 0 {
-        // A turn makes many small commits, and each writes whole pages.
-        db.execute_batch("PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL")?;
+        db.pragma_update(None, "page_size", layout.page_size)?;
+        // An empty file has nothing to roll back to, and a journal for it would cost seven syncs.
+        db.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = NORMAL")?;
     }
     // Processes share a WAL through memory, which machines on a network file system do not have in common.
     db.pragma_update(None, "journal_mode", if is_on_network(folder)? { "TRUNCATE" } else { "WAL" })?;
@@ -53,7 +62,7 @@ fn open_file(folder: &Path) -> Result<Connection, StoreError> {
         "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 8000000",
     )?;
     if found < FORMAT_VERSION {
-        migrate(&mut db)?;
+        migrate(&mut db, layout)?;
     }
     Ok(db)
 }
@@ -73,9 +82,9 @@ fn format_version(db: &Connection) -> Result<u32, StoreError> {
     Ok(db.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
-fn migrate(db: &mut Connection) -> Result<(), StoreError> {
+fn migrate(db: &mut Connection, layout: &Layout) -> Result<(), StoreError> {
     let transaction = db.transaction()?;
-    for step in MIGRATIONS.iter().skip(format_version(&transaction)? as usize) {
+    for step in layout.migrations.iter().skip(format_version(&transaction)? as usize) {
         transaction.execute_batch(step)?;
     }
     transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;

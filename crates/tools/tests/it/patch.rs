@@ -175,7 +175,10 @@ fn other_failures_name_their_cause() {
 #[test]
 fn the_turns_diff_runs_from_the_files_as_they_first_were() {
     let (folder, mut diff) = (folder(&[("a", b"1\n")]), TurnDiff::default());
-    let mut after = |operations| diff.add(&apply(&folder, operations).unwrap(), folder.path());
+    let mut after = |operations| {
+        diff.add_patch(&apply(&folder, operations).unwrap(), folder.path());
+        diff.text()
+    };
     after("*** Update File: a\n@@\n-1\n+2\n*** Add File: scratch\n+x");
     assert_eq!(
         after("*** Update File: a\n@@\n-2\n+3\n*** Delete File: scratch"),

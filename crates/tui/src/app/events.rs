@@ -115,6 +115,9 @@ impl App {
             Told::ThreadNameUpdated(named) if named.thread_id == id => {
                 (session.name, session.is_blank) = (named.thread_name, false);
             }
+            Told::ThreadReverted(reverted) if reverted.thread_id == id && session.is_erasing => {
+                session.is_erasing = false
+            }
             Told::ThreadReverted(reverted) if reverted.thread_id == id => {
                 transcript.warn("Another client has erased the end of this thread. Ctrl-T shows what is left.");
             }

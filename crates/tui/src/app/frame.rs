@@ -137,6 +137,7 @@ fn status_line(session: &Session, width: usize) -> Para {
         (3, faint(session.elapsed().map(amounts::duration))),
         (2, faint(session.context_left())),
         (4, faint(session.tokens())),
+        (3, faint(session.cost())),
         (6, faint(session.name.clone())),
     ];
     let within = |limit: usize| {

@@ -19,6 +19,8 @@ pub(crate) struct Session {
     pub(crate) mode: ModeKind,
     pub(crate) instruction_sources: Vec<PathBuf>,
     pub(crate) usage: Option<ThreadTokenUsage>,
+    /// The user has asked here for the end of the thread to be erased.
+    pub(crate) is_erasing: bool,
     pub(crate) turn: Option<Running>,
     last_turn_took: Option<Duration>,
     /// Whether we started it and nothing has happened in it, so that it is not worth keeping.
@@ -51,6 +53,7 @@ impl Session {
             mode: ModeKind::Default,
             instruction_sources: opened.instruction_sources,
             usage: None,
+            is_erasing: false,
             turn: None,
             last_turn_took: None,
             is_blank: false,
@@ -104,6 +107,12 @@ impl Session {
     }
 
     pub(crate) fn tokens(&self) -> Option<String> {
-        self.usage.as_ref().map(|usage| amounts::tokens(usage.total.total_tokens) + " tokens")
+        let total = self.usage.as_ref()?.total;
+        let cached = total.cached_percent().map(|percent| format!(" ({percent:.0}% cached)"));
+        Some(format!("{} tokens{}", amounts::tokens(total.total_tokens), cached.unwrap_or_default()))
+    }
+
+    pub(crate) fn cost(&self) -> Option<String> {
+        self.usage.as_ref()?.total.dollars()
     }
 }

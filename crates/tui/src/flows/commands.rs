@@ -3,7 +3,7 @@
 use futures::future::LocalBoxFuture;
 use latigo_protocol::ThreadCompactStartParams;
 
-use super::{Outcome, Ui, git, reports, settings, sign_in, threads};
+use super::{Outcome, Ui, git, reports, settings, sign_in, threads, undo};
 use crate::{Ending, composer::Draft};
 
 const INIT_PROMPT: &str = "Write an AGENTS.md in this project's root, for a coding agent that is new here. Look through \
@@ -45,6 +45,8 @@ commands! {
     "permissions" "", Thread, settings::permissions, "Choose what the agent may do without asking";
     "plan" "[TASK]", Thread, settings::plan, "Plan mode on or off: the agent proposes, and writes nothing";
     "diff" "", Thread, git::diff, "Show what has changed since the last commit";
+    "undo" "", Idle, undo::undo, "Put back the files that the last turn changed";
+    "redo" "", Idle, undo::redo, "Undo the last undo";
     "review" "[WHAT]", Idle, git::review, "Have changes reviewed";
     "new" "", Idle, threads::new, "Start a new thread";
     "resume" "", Idle, threads::resume, "Open an earlier thread";

@@ -45,7 +45,7 @@ pub(super) async fn review(ui: &Ui, instructions: String) -> Outcome {
     let target =
         if instructions.is_empty() { pick_target(ui).await? } else { Some(ReviewTarget::Custom { instructions }) };
     let Some(target) = target else { return Ok(()) };
-    ui.start_turn(ReviewStartParams { thread_id: ui.thread()?, target, delivery: None }).await
+    ui.start_turn(ReviewStartParams { thread_id: ui.thread()?, target, delivery: None, budget: None }).await
 }
 
 async fn pick_target(ui: &Ui) -> Result<Option<ReviewTarget>, Error> {

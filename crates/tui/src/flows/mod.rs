@@ -12,6 +12,7 @@ mod sign_in;
 mod start;
 mod threads;
 mod ui;
+mod undo;
 
 use futures::future::LocalBoxFuture;
 

@@ -47,6 +47,7 @@ pub(super) async fn status(ui: &Ui, _: String) -> Outcome {
             ("Approvals", Some(session.approval_name().into())),
             ("Instructions", paths(&session.instruction_sources)),
             ("Tokens", tokens),
+            ("Cost", session.cost()),
             ("Window", session.context_left()),
         ]
     })?;
@@ -115,6 +116,6 @@ pub(super) async fn terminals(ui: &Ui, _: String) -> Outcome {
     Ok(())
 }
 
-fn report(ui: &Ui, title: &'static str, body: Vec<Para>) {
+pub(super) fn report(ui: &Ui, title: &'static str, body: Vec<Para>) {
     ui.print(indented("· ".dim(), [Para::of(title.bold())].into_iter().chain(body)));
 }

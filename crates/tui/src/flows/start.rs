@@ -72,7 +72,7 @@ async fn warn_outside_repository(ui: &Ui) -> Outcome {
     let places = cwd.ancestors().filter_map(|folder| folder.join(".git").try_into().ok());
     let found = join_all(places.map(|path| ui.request(FsGetMetadataParams { path }))).await;
     if may_write && found.iter().all(Result::is_err) {
-        let risk = "This folder is in no git repository, so what the agent changes in it cannot be undone.";
+        let risk = "This folder is in no git repository, so only /undo can put back what the agent changes.";
         ui.app().transcript.warn(format!("{risk} /permissions can make it ask first."));
     }
     Ok(())

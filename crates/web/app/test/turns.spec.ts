@@ -93,6 +93,25 @@ test("the pickers and an image reach the agent, and its patch is in the changes"
   await expect(page.getByRole("complementary")).toContainText(/1 file.*hello\.py.*print\('hello'\)/);
 });
 
+test("what a command changed is in the changes, and can be undone and redone", async ({ page, stage, server }) => {
+  fs.writeFileSync(`${stage.process.cwd}/old notes.txt`, "keep me\n");
+  stage.script.main.push(call("exec_command", { cmd: "rm 'old notes.txt'; echo fresh > new.txt" }));
+  await page.goto(server.url);
+  await send(page, "tidy up");
+  await expect(timeline(page)).toContainText("Done after");
+  await button(page, "Changes").click();
+  await expect(page.getByRole("complementary")).toContainText(/2 files.*new\.txt.*fresh.*old notes\.txt.*keep me/);
+  await button(page, "Undo the last turn's changes").click();
+  await expect(page.getByRole("dialog")).toContainText(/new\.txtRemoved.*old notes\.txtRestored/);
+  await button(page, "Undo").click();
+  await expect(page.getByRole("dialog", { name: "Undone" })).toBeVisible();
+  expect([stage.exists("old notes.txt"), stage.exists("new.txt")]).toEqual([true, false]);
+  await page.keyboard.press("Escape");
+  await button(page, "Redo").click();
+  await expect(page.getByRole("dialog", { name: "Redone" })).toBeVisible();
+  expect(stage.exists("new.txt")).toBe(true);
+});
+
 test("the page finds its way back to a server that was killed", async ({ page, stage, server }) => {
   stage.script.main.push(escalated("touch never"), say("Back again"));
   await page.goto(server.url);

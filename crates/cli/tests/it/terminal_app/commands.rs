@@ -132,3 +132,23 @@ fn a_command_that_was_left_running_can_be_ended() {
     app.press("\r");
     wait_until("it has ended", || !is_running(&sleep));
 }
+
+#[test]
+fn undo_shows_what_it_would_do_before_it_does_it() {
+    let world = world();
+    world.configure("model_prices.'gpt-5.5' = { input = 100, output = 1000 }");
+    world.write("kept", "mine");
+    world.model.then(shell("rm kept; touch made edited"));
+    let app = open(&world, &[]);
+    idle_with(app.press("go\r"), "$0.0400");
+    world.write("edited", "by hand");
+    assert_screen(&world, "undo", &app.press("/undo\r").wait_for("Undo?"));
+    assert!(world.exists("made"));
+    idle_with(app.press("2"), "Undone.");
+    assert_eq!(
+        (world.read("kept"), world.read("edited"), world.exists("made")),
+        ("mine".into(), "by hand".into(), false)
+    );
+    assert!(!app.press("/redo\r").wait_for("Redone").contains("Another client"));
+    assert!(world.exists("made") && !world.exists("kept"));
+}

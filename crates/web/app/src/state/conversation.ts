@@ -21,6 +21,8 @@ export class Conversation {
   readonly settings = signal<Settings | undefined>(undefined);
   readonly runningTurn = signal<protocol.Turn | undefined>(undefined);
   readonly plan = signal<readonly protocol.PlanStep[]>([]);
+  /** All that the last turn has changed, if it ran while this page was open. */
+  readonly turnDiff = signal<string | undefined>(undefined);
   readonly usage = signal<protocol.ThreadTokenUsage | undefined>(undefined);
   /** Why the model is being asked again. */
   readonly retry = signal<string | undefined>(undefined);
@@ -135,6 +137,10 @@ export class Conversation {
       case "turn/started":
         this.runningTurn.value = params.turn;
         this.plan.value = [];
+        this.turnDiff.value = undefined;
+        break;
+      case "turn/diff/updated":
+        this.turnDiff.value = params.diff;
         break;
       case "turn/completed":
         this.runningTurn.value = undefined;

@@ -33,3 +33,19 @@ export function tally(changes: readonly protocol.FileUpdateChange[]): { added: n
   const count = (kind: DiffLine["kind"]) => lines.filter((line) => line.kind === kind).length;
   return { added: count("added"), removed: count("removed") };
 }
+
+/** The files of a turn's diff, which is in git's form. */
+export function filesOf(diff: string): protocol.FileUpdateChange[] {
+  return diff
+    .split(/^diff --git a\//m)
+    .slice(1)
+    .map((section) => {
+      // Both names are the same, and either may hold a space.
+      const names = section.slice(0, section.indexOf("\n"));
+      const [path, hunks] = [names.slice(0, (names.length - " b/".length) / 2), section.match(/^@@ .*/ms)?.[0] ?? ""];
+      const fate = section.slice(names.length).match(/^\n(new|deleted) file mode/)?.[1];
+      if (!fate) return { path, kind: { type: "update", move_path: null }, diff: hunks };
+      const text = hunks.replace(/^(@@ |\\).*\n?/gm, "").replace(/^[+-]/gm, "");
+      return { path, kind: { type: fate === "new" ? "add" : "delete" }, diff: text };
+    });
+}

@@ -76,12 +76,14 @@ export function Usage({ conversation: { id: threadId, usage, runningTurn } }: { 
   if (!usage.value) return null;
   const { total, last, modelContextWindow: window } = usage.value;
   const percent = window ? Math.min(100, Math.ceil((100 * last.totalTokens) / window)) : undefined;
+  const cost = total.costUsd == null ? undefined : `$${total.costUsd.toFixed(total.costUsd < 1 ? 4 : 2)}`;
   const rows = {
     "In the context now": `${last.totalTokens.toLocaleString()}${window ? ` of ${window.toLocaleString()}` : ""}`,
     "Read in all": total.inputTokens.toLocaleString(),
     "Of that, from the cache": total.cachedInputTokens.toLocaleString(),
     "Written in all": total.outputTokens.toLocaleString(),
     "Of that, reasoning": total.reasoningOutputTokens.toLocaleString(),
+    ...(cost && { Cost: cost }),
   };
   const summarise = (): void => {
     isOpen.value = false;
@@ -92,6 +94,7 @@ export function Usage({ conversation: { id: threadId, usage, runningTurn } }: { 
       <button type="button" class="usage" title="Context and tokens" onClick={() => (isOpen.value = true)}>
         {percent !== undefined && <i class="ring" style={{ "--part": `${percent}%` }} />}
         {percent === undefined ? `${compact(total.totalTokens)} tokens` : `${percent}%`}
+        {cost && ` · ${cost}`}
       </button>
       {isOpen.value && (
         <Dialog title="Tokens" onClose={() => (isOpen.value = false)}>

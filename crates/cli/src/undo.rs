@@ -1,0 +1,83 @@
+//! `latigo undo`.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use latigo_core::{Harness, Host};
+use latigo_launch::printable;
+use latigo_protocol::{ThreadId, Undo, UndoOutcome, UndoResponse, UndonePath};
+
+use crate::{Outcome, threads::time};
+
+const SOME_LEFT: u8 = 3;
+
+/// Put back the files that the agent's last turn changed
+///
+/// A file that has been changed since is left alone, and the exit code is then 3.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Undo this turn and all that came after it
+    #[arg(long, value_name = "TURN")]
+    to: Option<String>,
+    /// Only say what would happen
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// Also erase those turns from the conversation, for good
+    #[arg(long)]
+    conversation: bool,
+    /// Undo the last undo
+    #[arg(long, conflicts_with_all = ["to", "conversation"])]
+    redo: bool,
+    /// List the turns that can be undone, the last one first
+    #[arg(long, conflicts_with_all = ["to", "dry_run", "conversation", "redo", "json"])]
+    list: bool,
+    /// The thread [default: the last to change files in this folder]
+    #[arg(long, value_name = "ID")]
+    thread: Option<ThreadId>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub(crate) async fn run(self, host: Host) -> Outcome {
+        let (harness, mut out) = (Harness::new(host), io::stdout());
+        let (here, to_turn_id) = (&harness.host().cwd, self.to.as_deref().map(Into::into));
+        let id = match self.thread {
+            Some(id) => id,
+            None => harness.last_to_change(here).await?.ok_or("no agent's changes to this folder are on record")?,
+        };
+        if self.list {
+            for undoable in harness.undoable(id).await?.iter().rev() {
+                writeln!(out, "{}  {}", undoable.turn, time(undoable.at_ms / 1000))?;
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
+        let thread = harness.load_thread(id).await?;
+        let done = match self.redo {
+            true => thread.redo(self.dry_run).await?,
+            false => thread.undo(Undo { to_turn_id, dry_run: self.dry_run, conversation: self.conversation }).await?,
+        };
+        if self.json {
+            writeln!(out, "{}", serde_json::to_string(&done)?)?;
+        } else {
+            for path in &done.paths {
+                writeln!(out, "{:12}{}", path.outcome, printable(&path.describe(here)).replace('\n', " "))?;
+            }
+            eprintln!("{}", self.summary(&done));
+        }
+        let is_left = |path: &UndonePath| matches!(path.outcome, UndoOutcome::Conflict | UndoOutcome::Failed);
+        Ok(if done.paths.iter().any(is_left) { SOME_LEFT.into() } else { ExitCode::SUCCESS })
+    }
+
+    fn summary(&self, done: &UndoResponse) -> &'static str {
+        match () {
+            () if self.dry_run => "This is what would happen. Nothing has been changed.",
+            () if !done.paths.iter().any(|path| path.outcome.is_done()) => "No file has been changed.",
+            () if self.redo => "The agent's changes are back.",
+            () => "`latigo undo --redo` brings the agent's changes back.",
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A workspace's latest snapshot, which every thread that works there shares.
+
+use std::{
+    collections::HashMap,
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use latigo_store::{StoreError, checkpoints::Vault};
+use parking_lot::Mutex;
+
+use super::scan::{Scan, Snapshot};
+
+/// How often the vault is told that the workspace is in use.
+const VISIT_EVERY: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone)]
+pub struct Limits {
+    pub file_bytes: u64,
+    pub workspace_bytes: u64,
+    /// The vault is in here, so it is passed over.
+    pub own_home: PathBuf,
+}
+
+pub struct Tree {
+    root: PathBuf,
+    last: Mutex<Option<Last>>,
+}
+
+struct Last {
+    snapshot: Arc<Snapshot>,
+    began: Instant,
+    workspace: i64,
+    /// By the wall clock, which also counts the time that a laptop sleeps.
+    visited: SystemTime,
+}
+
+impl Tree {
+    /// `root` is a real path, and not `/`.
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, last: Mutex::default() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The workspace as it is now. The vault has the bytes of every file in it.
+    pub(super) fn snapshot(&self, vault: &Vault, limits: &Limits) -> Result<Arc<Snapshot>, StoreError> {
+        let asked = Instant::now();
+        let mut slot = self.last.lock();
+        // Those who wait together share one walk.
+        if let Some(last) = slot.as_ref().filter(|last| last.began > asked) {
+            return Ok(Arc::clone(&last.snapshot));
+        }
+        let (began, last) = (Instant::now(), slot.take());
+        let (workspace, visited) = match &last {
+            Some(last) if last.visited.elapsed().is_ok_and(|since| since < VISIT_EVERY) => {
+                (last.workspace, last.visited)
+            }
+            _ => (vault.visit(&self.root)?, SystemTime::now()),
+        };
+        let earlier = last.filter(|last| last.workspace == workspace).map(|last| last.snapshot);
+        let stored = if earlier.is_none() { vault.files(workspace)? } else { Vec::new() };
+        let stored: HashMap<_, _> = stored.into_iter().map(|(path, stamp, digest)| (path, (stamp, digest))).collect();
+        let known = |path: &OsStr| match &earlier {
+            Some(earlier) => earlier.get(path)?.trusted(),
+            None => stored.get(path).copied(),
+        };
+        let expected = earlier.as_ref().map_or(stored.len(), |earlier| earlier.len());
+        let now = Scan { vault, workspace, root: &self.root, limits, known: &known }.run(expected)?;
+
+        let snapshot = match earlier {
+            Some(earlier) if *earlier == now => earlier,
+            earlier => {
+                let entries = earlier.iter().flat_map(|earlier| earlier.iter());
+                let had = entries.filter(|(_, entry)| entry.state.digest().is_some()).map(|(path, _)| path);
+                let is_gone = |path: &&OsString| now.get(*path).is_none_or(|entry| entry.state.digest().is_none());
+                let gone = Vec::from_iter(had.chain(stored.keys()).filter(is_gone).map(|path| (&**path, None)));
+                if !gone.is_empty() {
+                    vault.note_files(workspace, gone, &Vec::new())?;
+                }
+                Arc::new(now)
+            }
+        };
+        Ok(Arc::clone(&slot.insert(Last { snapshot, began, workspace, visited }).snapshot))
+    }
+}

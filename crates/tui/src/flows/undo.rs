@@ -1,0 +1,44 @@
+//! `/undo` and `/redo`.
+
+use latigo_protocol::{RedoParams, Undo, UndoParams, UndoResponse};
+
+use super::{Outcome, Ui, reports::report};
+use crate::{
+    dialog::{Arrival, Choice, Picker},
+    text::{Para, columns},
+};
+
+const MAX_LISTED: usize = 40;
+
+pub(super) async fn undo(ui: &Ui, _: String) -> Outcome {
+    let thread_id = ui.thread()?;
+    let planned = ui.request(UndoParams { thread_id, undo: Undo { dry_run: true, ..Undo::default() } }).await?;
+    show(ui, "What an undo would do", &planned)?;
+    let choices = [
+        Choice::new(false, "Put the files back").detail("/redo undoes that"),
+        Choice::new(true, "Also erase the turn from the conversation").detail("for good"),
+    ];
+    let Some(conversation) = ui.pick(Picker::new("Undo?", choices), Arrival::Expected).await else { return Ok(()) };
+    ui.app().session.iter_mut().for_each(|session| session.is_erasing = conversation);
+    // What was shown is what is undone, even if another client has undone something meanwhile.
+    let undo = Undo { to_turn_id: planned.turn_ids.first().cloned(), dry_run: false, conversation };
+    match ui.request(UndoParams { thread_id, undo }).await? {
+        done if done == planned => ui.note("Undone."),
+        done => show(ui, "Undone, with another result", &done)?,
+    }
+    Ok(())
+}
+
+pub(super) async fn redo(ui: &Ui, _: String) -> Outcome {
+    show(ui, "Redone", &ui.request(RedoParams { thread_id: ui.thread()?, dry_run: false }).await?)
+}
+
+/// What is left alone comes first, since it matters most.
+fn show(ui: &Ui, title: &'static str, result: &UndoResponse) -> Outcome {
+    let (cwd, mut paths) = (ui.session(|session| session.cwd.clone())?, Vec::from_iter(&result.paths));
+    paths.sort_by_key(|path| path.outcome.is_done());
+    let mut rows = columns(paths.iter().take(MAX_LISTED).map(|path| (path.outcome.to_string(), path.describe(&cwd))));
+    rows.extend(paths.get(MAX_LISTED).map(|_| Para::of(format!("and {} more", paths.len() - MAX_LISTED))));
+    report(ui, title, rows);
+    Ok(())
+}
