@@ -8,7 +8,7 @@ use crate::{Outcome, workspace_root};
 
 /// A crate may depend only on the rows above its own. Tests may also use `testkit`.
 const LAYERS: [&[&str]; 8] = [
-    &["protocol", "net"],
+    &["protocol", "net", "proxy"],
     &["account", "client", "config", "store", "sandbox", "model"],
     &["tools", "mcp-client"],
     &["core"],

@@ -62,11 +62,11 @@ fn config(harness: &Harness) -> Finding {
     let file = harness.host().home.join("config.toml");
     let mut lines =
         vec![format!("{}{}", file.display(), if file.exists() { "" } else { " (not there, so defaults apply)" })];
-    lines.push(format!(
-        "sandbox mode {}, network {}",
-        workspace.policy,
-        if workspace.policy.has_network() { "on" } else { "off" }
-    ));
+    let network = match workspace.allowlist() {
+        Some(hosts) => format!("limited to {hosts}"),
+        None => (if workspace.policy.has_network() { "on" } else { "off" }).into(),
+    };
+    lines.push(format!("sandbox mode {}, network {network}", workspace.policy));
     lines.extend(config.rule_files.iter().map(|file| format!("rules from {}", file.path.display())));
     lines.extend(
         config.untrusted.iter().map(|folder| format!("{} is ignored until you run `latigo trust`", folder.display())),

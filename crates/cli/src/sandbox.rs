@@ -34,8 +34,7 @@ impl Args {
             .map(|confinement| Level::detect().map(|level| Tripwire::set(&confinement.rules(), level)));
         let (tripwire, sandbox, stop_signal) =
             (tripwire.transpose()?, Sandbox::default(), latigo_launch::stop_signal()?);
-        let child =
-            sandbox.spawn(workspace.command(self.command, Stdio::Inherit), workspace.confinement.clone()).await?;
+        let child = workspace.spawn(&sandbox, workspace.command(self.command, Stdio::Inherit)).await?;
         let code = tokio::select! {
             code = child.process.wait() => ExitCode::from(code as u8),
             code = stop_signal => code,

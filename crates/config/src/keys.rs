@@ -1,12 +1,16 @@
 //! The keys of `config.toml`. Their names are Codex's, apart from the `[sandbox]` table.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, net::IpAddr, path::PathBuf};
 
 use latigo_protocol::{ApprovalPolicy, ReasoningSummary, SandboxMode, WebSearchMode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use crate::{McpServerKeys, ProviderKeys, ShellEnvironmentPolicy, hook_keys::HookKeys};
+use crate::{
+    McpServerKeys, OtelKeys, ProviderKeys, ShellEnvironmentPolicy,
+    hook_keys::HookKeys,
+    network::{AllowedDomains, Domain},
+};
 
 /// The settings of Latigo's `config.toml`.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -66,6 +70,7 @@ pub struct Keys {
     pub(crate) hooks: HookKeys,
     pub skills: SkillKeys,
     pub agents: AgentKeys,
+    pub otel: OtelKeys,
 
     /// The profile to apply.
     pub profile: Option<String>,
@@ -96,6 +101,12 @@ pub struct SandboxKeys {
     pub allow_read: Vec<PathBuf>,
     /// Lets `git commit` work in the workspace.
     pub allow_commit: bool,
+    /// The only hosts that commands reach without an approval, whatever `network_access` says.
+    pub(crate) allowed_domains: AllowedDomains,
+    /// Added to `allowed_domains`. It is what `--allow-domain` sets.
+    pub(crate) extra_domains: Vec<Domain>,
+    /// Addresses that the allowlist's proxy uses for these names, in place of looking them up.
+    pub hosts: BTreeMap<String, IpAddr>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -47,6 +47,8 @@ impl Overrides {
         if let Some(Value::Object(policy)) = tree.get_mut("shell_environment_policy") {
             policy.remove("set");
         }
+        // Traces are the process's affair and not a thread's, and their headers are credentials.
+        tree.remove("otel");
         tree
     }
 }

@@ -85,6 +85,9 @@ impl ShellEnvironmentPolicy {
 
 fn looks_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
+    if name.starts_with("OTEL_") && name.ends_with("_HEADERS") {
+        return true;
+    }
     // These name settings, and git refuses to run when one of them is missing.
     !name.starts_with("GIT_CONFIG_KEY_")
         && name.split(['_', '-']).any(|word| SECRET_WORDS.iter().any(|secret| word.ends_with(secret)))

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// By table, the keys that Codex reads and Latigo has no use for. A final `*` stands for any ending.
-const CODEX_KEYS: [(&str, &str); 7] = [
+const CODEX_KEYS: [(&str, &str); 8] = [
     (
         "",
         "allow_login_shell allow_symlinked_codex_home analytics approvals_reviewer apps apps_* audio \
@@ -21,13 +21,14 @@ const CODEX_KEYS: [(&str, &str); 7] = [
          hide_agent_reasoning history include_* instructions js_repl_* log_dir marketplaces mcp_* memories \
          model_auto_compact_token_limit_scope model_catalog_json model_instructions_file \
          model_post_turn_compact_threshold_percent model_supports_reasoning_summaries model_verbosity notice notify \
-         orchestrator otel permissions personality plan_mode_reasoning_effort plugins \
+         orchestrator permissions personality plan_mode_reasoning_effort plugins \
          preferred_auth_method project_root_markers projects realtime responses responses_api_metadata \
          rollout_trace service_tier show_raw_agent_reasoning sqlite_home suppress_unstable_features_warning \
          thread_unload_delay_secs tool_output_token_limit tool_suggest tools_* tui windows windows_*",
     ),
     ("model_providers.*", "env_key_instructions supports_* websocket_*"),
     ("shell_environment_policy", "experimental_use_profile"),
+    ("otel*", "exporter metrics_exporter span_attributes tls tracestate"),
     ("tools", "*"),
     ("agents", "*"),
     ("skills", "*"),

@@ -9,6 +9,7 @@ use std::{
 use latigo_config::Host;
 use latigo_model::ModelProvider;
 use latigo_protocol::{ServerNotification, SessionSource, ThreadId};
+use latigo_proxy::{Resolver, SystemResolver};
 use latigo_store::{Origin, ReadQuery, SqliteStore, StoreError, ThreadInfo, ThreadStore};
 use latigo_tools::skills::Finder;
 use parking_lot::Mutex;
@@ -31,6 +32,7 @@ pub(crate) struct Services {
     pub(crate) providers: Providers,
     pub(crate) tools: Vec<Arc<dyn Tool>>,
     pub(crate) approver: Option<Box<dyn Approver>>,
+    pub(crate) resolver: Arc<dyn Resolver>,
     /// A thread is loaded for as long as a handle to it or a turn of it exists.
     pub(crate) threads: Mutex<BTreeMap<ThreadId, Weak<Loaded>>>,
     watchers: Mutex<Vec<Weak<dyn Listener>>>,
@@ -46,6 +48,7 @@ pub struct HarnessBuilder {
     providers: Providers,
     tools: Vec<Arc<dyn Tool>>,
     approver: Option<Box<dyn Approver>>,
+    resolver: Option<Arc<dyn Resolver>>,
 }
 
 impl HarnessBuilder {
@@ -71,6 +74,11 @@ impl HarnessBuilder {
         Self { approver: Some(Box::new(approver)), ..self }
     }
 
+    /// Looks up the hosts of a network allowlist with `resolver` instead of the system's.
+    pub fn resolver(self, resolver: impl Resolver + 'static) -> Self {
+        Self { resolver: Some(Arc::new(resolver)), ..self }
+    }
+
     pub fn build(self) -> Harness {
         Harness(Arc::new(Services {
             store: self.store.unwrap_or_else(|| Arc::new(SqliteStore::at(self.host.state_dir().join("store")))),
@@ -79,6 +87,7 @@ impl HarnessBuilder {
             providers: self.providers,
             tools: self.tools,
             approver: self.approver,
+            resolver: self.resolver.unwrap_or_else(|| Arc::new(SystemResolver::default())),
             threads: Mutex::default(),
             watchers: Mutex::default(),
             questions_asked: AtomicU64::new(0),
@@ -95,7 +104,14 @@ impl Harness {
     }
 
     pub fn builder(host: Host) -> HarnessBuilder {
-        HarnessBuilder { host, store: None, providers: Providers::default(), tools: Vec::new(), approver: None }
+        HarnessBuilder {
+            host,
+            store: None,
+            providers: Providers::default(),
+            tools: Vec::new(),
+            approver: None,
+            resolver: None,
+        }
     }
 
     pub fn host(&self) -> &Host {

@@ -13,7 +13,7 @@ use latigo_protocol::{
 use latigo_store::Settings;
 use serde_json::{Value, json};
 
-use crate::{Error, providers, tools};
+use crate::{Error, network, providers, tools};
 
 /// How to start, resume or fork a thread. What is left out comes from the thread's past, or else the configuration.
 #[derive(Debug, Clone, Default)]
@@ -60,6 +60,7 @@ impl Chosen {
         let keys = if past.is_none() || asked.profile.is_some() { &config.keys } else { &asked };
         let (model, provider) =
             (choices.model.or(keys.model.clone()), choices.model_provider.or(keys.model_provider.clone()));
+        let is_new = past.is_none();
         let (mut settings, provider_found_by) = match (past, &provider) {
             (Some(past), _) => (past.settings, past.provider_found_by.filter(|_| provider.is_none())),
             (None, Some(provider)) => (defaults(&config.keys, provider), None),
@@ -89,6 +90,10 @@ impl Chosen {
             None => keys.adjust_sandbox_policy(&mut settings.sandbox_policy),
         }
         anchor_roots(&mut settings, host, &options.extra_roots);
+        // A thread that goes on can still be read, and its next turn is refused.
+        if is_new {
+            network::expect_enforceable(&settings.sandbox_policy, &config.keys)?;
+        }
         Ok(Self { settings, overrides, provider_found_by })
     }
 
@@ -123,11 +128,13 @@ impl Chosen {
         Self { settings, overrides: self.overrides.clone(), provider_found_by: None }
     }
 
-    /// Switches off the ways to the network that no sandbox covers: web search, and the MCP servers of `keys`.
+    /// Switches off the ways to the network that no sandbox policy covers: web search, the allowlist, and the MCP
+    /// servers of `keys`.
     pub(crate) fn cut_off(&mut self, keys: &Keys) {
         let servers = Value::from_iter(keys.mcp_servers.keys().map(|name| (name, json!({ "enabled": false }))));
         self.overrides.set("mcp_servers", servers);
         self.overrides.set("web_search", "disabled");
+        self.overrides.set("sandbox", json!({ "allowed_domains": false, "extra_domains": [] }));
     }
 
     /// The configuration as the files have it now.

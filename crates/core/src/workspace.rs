@@ -4,6 +4,7 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs, io,
+    net::Ipv4Addr,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     sync::Arc,
@@ -11,11 +12,12 @@ use std::{
 
 use latigo_config::{Host, Keys, Variables};
 use latigo_protocol::{Permissions, SandboxPolicy, SettingsOverrides};
-use latigo_sandbox::{Command, Confinement, Stdio, Wishes};
+use latigo_proxy::{Allowlist, Dialer};
+use latigo_sandbox::{Child, Command, Confinement, Sandbox, SandboxError, Stdio, Wishes};
 use latigo_store::Settings;
 use latigo_tools::{files, patch::PROGRAM_NAMES};
 
-use crate::{Error, Harness, ThreadOptions, settings::Chosen};
+use crate::{Error, Harness, ThreadOptions, network, settings::Chosen};
 
 /// Nobody is there to page through output or to type a password.
 const UNATTENDED: [(&str, &str); 4] =
@@ -31,6 +33,8 @@ pub struct Workspace {
     /// `None` under a policy that adds no sandbox.
     pub confinement: Option<Arc<Confinement>>,
     variables: Variables,
+    /// Set if confined commands reach the network through the proxy.
+    dialer: Option<Arc<Dialer>>,
 }
 
 impl Harness {
@@ -38,7 +42,9 @@ impl Harness {
     pub fn workspace(&self, options: &ThreadOptions, policy: Option<SandboxPolicy>) -> Result<Workspace, Error> {
         let changes = SettingsOverrides { sandbox_policy: policy, ..SettingsOverrides::default() };
         let chosen = Chosen::resolve(self.host(), None, options)?.with(self.host(), changes)?;
-        Ok(Workspace::new(self, &chosen.settings, &chosen.config(self.host())?.keys, &[]))
+        let keys = chosen.config(self.host())?.keys;
+        network::expect_enforceable(&chosen.settings.sandbox_policy, &keys)?;
+        Ok(Workspace::new(self, &chosen.settings, &keys, &[]))
     }
 
     /// A folder with the patch program under the names that models know. It is made when it is first needed.
@@ -71,11 +77,13 @@ impl Workspace {
             variables.extend(extended.map(|path| ("PATH".into(), path)));
         }
         let policy = settings.policy_in_force();
+        let mut dialer = network::dialer(harness, keys);
         let confinement = wishes(host, &settings.cwd, &policy, keys).map(|mut wishes| {
+            wishes.network &= dialer.is_none();
             wishes.readable.extend(helpers.map(Into::into).into_iter().chain(host.patch_program.clone()));
             if let Some(cache) = build_cache(host, &settings.cwd, &policy) {
                 let unset = |name: &&str| host.variable(name).is_none();
-                let npm = wishes.network.then_some("npm_config_cache");
+                let npm = (wishes.network || dialer.is_some()).then_some("npm_config_cache");
                 for name in BUILD_CACHES.into_iter().chain(npm).filter(unset) {
                     variables.entry(name.into()).or_insert(cache.join(name.to_lowercase()).into());
                 }
@@ -88,7 +96,23 @@ impl Workspace {
             }
             Arc::new(Confinement::new(wishes))
         });
-        Self { cwd: settings.cwd.clone(), policy, confinement, variables }
+        // The user may have granted the whole network.
+        dialer.take_if(|_| confinement.as_ref().is_none_or(|confinement| confinement.has_network()));
+        Self { cwd: settings.cwd.clone(), policy, confinement, variables, dialer }
+    }
+
+    /// The hosts that confined commands can reach, if the network is neither off nor open.
+    pub fn allowlist(&self) -> Option<&Allowlist> {
+        self.dialer.as_ref().map(|dialer| &dialer.allowlist)
+    }
+
+    /// Starts `command` under the policy, outside any thread. Nobody is asked about a host that the allowlist lacks, and
+    /// a sandbox keeps the list of the first workspace that used it.
+    pub async fn spawn(&self, sandbox: &Sandbox, mut command: Command) -> Result<Child, SandboxError> {
+        if let Some(dialer) = self.dialer.clone() {
+            network::route(&mut command, sandbox, Ipv4Addr::LOCALHOST, dialer).await?;
+        }
+        sandbox.spawn(command, self.confinement.clone()).await
     }
 
     /// A command to run here.

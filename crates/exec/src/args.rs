@@ -111,7 +111,7 @@ struct Flags {
 /// Scripts pass the same flags to every run, so a review takes them all. Its help leaves out the useless ones.
 fn hide_unless_for_review(flag: Arg) -> Arg {
     const UNUSED: &str = "sandbox full_auto dangerously_bypass_approvals_and_sandbox add_dir allow_commit image \
-                          output_schema skip_git_repo_check";
+                          allow_domain output_schema skip_git_repo_check";
     let is_unused = UNUSED.split(' ').any(|id| flag.get_id() == id);
     flag.hide(is_unused)
 }

@@ -60,9 +60,13 @@ fn denied_command(command: &CommandExecution, sandbox: &SandboxPolicy) -> Option
         (Denial::Files, _) if output.contains(".git/") => ".git is read-only; pass --allow-commit to let git commit",
         (Denial::Files, _) => "only the workspace is writable; pass --add-dir for another folder",
         (Denial::Network, SandboxPolicy::ReadOnly { .. }) => {
-            "the network is off; pass --sandbox workspace-write -c sandbox_workspace_write.network_access=true"
+            "the network is off; pass --sandbox workspace-write -c sandbox_workspace_write.network_access=true, or \
+             --allow-domain HOST if the program honours HTTPS_PROXY"
         }
-        (Denial::Network, _) => "the network is off; pass -c sandbox_workspace_write.network_access=true",
+        (Denial::Network, _) => {
+            "the network is off; pass -c sandbox_workspace_write.network_access=true, or --allow-domain HOST if the \
+             program honours HTTPS_PROXY"
+        }
     })
 }
 

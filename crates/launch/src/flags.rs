@@ -3,11 +3,16 @@
 use std::path::PathBuf;
 
 use clap::{
-    Args,
+    ArgMatches, Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use latigo_core::{Host, ThreadOptions, config::Overrides};
+use latigo_core::{
+    Host, ThreadOptions,
+    config::Overrides,
+    proxy::{BadEntry, Entry},
+};
 use latigo_protocol::{CollaborationMode, ModeKind, ModeSettings, SandboxMode, SettingsOverrides};
+use serde_json::Value;
 
 #[derive(Debug, Default, Args)]
 pub struct ConfigFlags {
@@ -24,6 +29,14 @@ impl ConfigFlags {
     pub fn apply(self, host: &mut Host) {
         self.overrides.into_iter().for_each(|upper| host.overrides.extend(upper));
         host.overrides.set("profile", self.profile);
+    }
+
+    /// Applies these flags wherever they stand in a command line, for what is set up before the command runs.
+    pub(crate) fn apply_all(matches: &ArgMatches, host: &mut Host) {
+        for level in std::iter::successors(Some(matches), |level| Some(level.subcommand()?.1)) {
+            let overrides = level.try_get_many("overrides").ok().flatten().into_iter().flatten().cloned().collect();
+            Self { overrides, profile: level.try_get_one("profile").ok().flatten().cloned() }.apply(host);
+        }
     }
 }
 
@@ -47,6 +60,13 @@ pub struct SandboxFlags {
     /// Let `git commit` work under workspace-write. Git's config and hooks stay read-only
     #[arg(long)]
     allow_commit: bool,
+    /// Limit the network to an allowlist, with this on it: a name, *.NAME, an address, or a preset such as @pypi
+    #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = allowlist_entry)]
+    allow_domain: Vec<String>,
+}
+
+fn allowlist_entry(text: &str) -> Result<String, BadEntry> {
+    text.parse::<Entry>().map(|_| text.into())
 }
 
 fn sandbox_modes() -> impl TypedValueParser<Value = SandboxMode> {
@@ -67,6 +87,12 @@ impl SandboxFlags {
         choices.cwd = self.cwd.or(choices.cwd.take());
         if self.allow_commit {
             choices.config.insert("sandbox.allow_commit".into(), true.into());
+        }
+        if !self.allow_domain.is_empty()
+            && let Value::Array(listed) =
+                choices.config.entry("sandbox.extra_domains").or_insert(Value::Array(Vec::new()))
+        {
+            listed.extend(self.allow_domain.into_iter().map(Value::from));
         }
         let folders = self.add_dir.iter().map(|folder| host.expand(folder, &host.cwd));
         options.extra_roots.extend(folders);

@@ -1,5 +1,5 @@
-//! What the core leaves to a program and all of Latigo's binaries share: the runtime, the environment, logging,
-//! signals, common flags, JSON-RPC on stdio, and a turn's events in words.
+//! What the core leaves to a program and all of Latigo's binaries share: the runtime, the environment, logs and
+//! traces, signals, common flags, JSON-RPC on stdio, and a turn's events in words.
 
 mod activity;
 mod flags;
@@ -8,6 +8,7 @@ mod inquiry;
 mod patch_program;
 mod remote;
 pub mod stdio;
+mod telemetry;
 mod text;
 
 use std::{env, fmt::Display, io, path::PathBuf, process::ExitCode};
@@ -16,7 +17,6 @@ use clap::Parser;
 use latigo_core::{Host, protocol::PROTOCOL_LEVEL};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 pub use self::{
     activity::{Activity, change_title, retry_in, script_of, warning_in},
@@ -43,9 +43,16 @@ pub fn main<A: Parser, E: Display>(run: impl AsyncFnOnce(A, Host) -> Result<Exit
         println!("codex-cli {PROTOCOL_LEVEL}");
         return ExitCode::SUCCESS;
     }
-    let arguments = A::parse();
+    let matches = A::command().get_matches();
+    let arguments = A::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut A::command()).exit());
     report(prepare(is_codex).map(|(runtime, host)| {
+        let mut with_flags = host.clone();
+        ConfigFlags::apply_all(&matches, &mut with_flags);
+        let exporter = runtime.block_on(async move { telemetry::start(&with_flags) });
         let code = report(runtime.block_on(run(arguments, host)));
+        if let Some(exporter) = exporter {
+            runtime.block_on(exporter.finish());
+        }
         // A thread that is blocked on stdin would hold up an orderly shutdown for good.
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
         code
@@ -55,12 +62,6 @@ pub fn main<A: Parser, E: Display>(run: impl AsyncFnOnce(A, Host) -> Result<Exit
 fn prepare(is_codex: bool) -> Result<(tokio::runtime::Runtime, Host), Box<dyn std::error::Error>> {
     let mut host = Host::from_process_with_default_home(if is_codex { ".codex" } else { ".latigo" })?;
     host.patch_program = env::current_exe().ok();
-    if let Some(filter) = host.variable("RUST_LOG").and_then(|filter| filter.parse::<Targets>().ok()) {
-        tracing_subscriber::registry()
-            .with(tracing_subscriber::fmt::layer().with_writer(io::stderr))
-            .with(filter)
-            .init();
-    }
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.map_or(WANTED_DESCRIPTORS, |maximum| maximum.min(WANTED_DESCRIPTORS));
     if current.is_some_and(|current| current < wanted) {

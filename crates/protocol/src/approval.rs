@@ -26,6 +26,27 @@ pub struct CommandApprovalParams {
     /// The prefix that "always allow" would remember.
     pub proposed_execpolicy_amendment: Option<Vec<String>>,
     pub available_decisions: Vec<Decision>,
+    /// Set when a running command wants a host that is not on the network allowlist. `command` and `reason` say so too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network_approval_context: Option<NetworkApprovalContext>,
+}
+
+#[apply(wire!)]
+pub struct NetworkApprovalContext {
+    pub host: String,
+    pub protocol: NetworkProtocol,
+}
+
+#[apply(wire!)]
+#[derive(Copy)]
+pub enum NetworkProtocol {
+    Http,
+    /// A tunnel, whatever goes through it.
+    Https,
+    /// Only other servers send this.
+    Socks5Tcp,
+    /// Only other servers send this.
+    Socks5Udp,
 }
 
 /// The diff is in the `fileChange` item, which has already started.
@@ -45,7 +66,7 @@ pub struct ApprovalResponse {
 #[derive(Default)]
 pub enum Decision {
     Accept,
-    /// Also accept the same command, or changes to the same files, while the thread stays loaded.
+    /// Also accept the same command, the same host, or changes to the same files, while the thread stays loaded.
     AcceptForSession,
     /// Also accept every later command that starts with these words.
     AcceptWithExecpolicyAmendment {

@@ -11,6 +11,8 @@ pub enum SandboxError {
     Unavailable { reason: String },
     #[error("the sandbox could not be set up: cannot {step}: {source}")]
     Setup { step: String, source: io::Error },
+    #[error("the sandbox level `{0}` has no private network to put a proxy in")]
+    NoPrivateNetwork(crate::Level),
     #[error("cannot work in {path}: {source}")]
     WorkingDirectory { path: PathBuf, source: io::Error },
     #[error("cannot run {program}: {source}")]

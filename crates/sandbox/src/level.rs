@@ -33,6 +33,11 @@ impl Level {
     pub fn protects_nested_paths(self) -> bool {
         self != Self::Landlock
     }
+
+    /// Whether commands with the network off have a loopback of their own.
+    pub fn has_private_network(self) -> bool {
+        matches!(self, Self::Full | Self::Namespaces)
+    }
 }
 
 impl fmt::Display for Level {

@@ -14,7 +14,7 @@ mod policy;
 mod portable;
 mod seatbelt;
 
-use std::{io, os::fd::OwnedFd, sync::Arc};
+use std::{io, os::fd::OwnedFd, pin::Pin, sync::Arc};
 
 pub use channel::Channel;
 pub use command::{Child, Command, Process, Stdio};
@@ -26,6 +26,9 @@ pub use policy::{Access, Confinement, Rules, Tripwire, Wishes, real_path};
 #[cfg(not(target_os = "linux"))]
 use portable as platform;
 pub use seatbelt::SeatbeltProfile;
+
+/// What accepts the connections to a sandbox's [port](Sandbox::open_port).
+pub type Serve = Box<dyn FnOnce(tokio::net::TcpListener) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send>;
 
 /// The commands of one thread. They share a private loopback network and can see each other. Dropping the sandbox
 /// ends them all.
@@ -43,6 +46,17 @@ impl Sandbox {
             Child::start(command, |launch| launcher.launch(launch, confined))
         });
         launch.await.map_err(io::Error::from)?
+    }
+
+    /// The one port that leads out of the sandbox's private network, on each of its IPv4 loopback addresses. If it is
+    /// not open yet, `serve` is started on it, and runs until the sandbox rests or is dropped.
+    pub async fn open_port(&self, serve: Serve) -> Result<u16, SandboxError> {
+        let launcher = Arc::clone(&self.0);
+        let open = tokio::task::spawn_blocking(move || match Level::detect()? {
+            level if level.has_private_network() => launcher.open_port(serve),
+            level => Err(SandboxError::NoPrivateNetwork(level)),
+        });
+        open.await.map_err(io::Error::from)?
     }
 
     /// Gives back what the kernel holds for the sandbox, unless something still runs in it. The next command then

@@ -40,6 +40,10 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
+    pub(crate) fn open_port(&self, _: crate::Serve) -> Result<u16, SandboxError> {
+        Err(SandboxError::NoPrivateNetwork(Level::Seatbelt))
+    }
+
     pub(crate) fn launch(&self, launch: Launch, confined: Option<(Level, Rules)>) -> Result<Watcher, SandboxError> {
         let mut lifeline = self.lifeline.lock();
         let lifeline = lifeline.take().map_or_else(Lifeline::new, Ok).map(|made| lifeline.insert(made))?;

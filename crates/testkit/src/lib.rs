@@ -9,6 +9,7 @@ mod model;
 mod model_socket;
 mod process;
 mod script;
+mod site;
 pub mod wire;
 mod world;
 
@@ -20,6 +21,7 @@ pub use model::{Model, Request};
 pub use process::{Run, is_running, signal, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};
 pub use serde_json::{Value, json};
+pub use site::{Site, Visit};
 pub use wire::Wire;
 pub use world::{API_KEY, World};
 

@@ -12,7 +12,7 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Reply, model_socket, refuse, say};
+use crate::{Reply, Visit, model_socket, refuse, say, site::read_visit};
 
 type Responder = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
 
@@ -232,24 +232,8 @@ pub(crate) fn read_request(input: &mut impl BufRead) -> io::Result<(bool, Reques
 }
 
 fn read_request_if(input: &mut impl BufRead, is_to_be_parsed: impl Fn() -> bool) -> io::Result<(bool, Request)> {
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") {
-        if input.read_until(b'\n', &mut head)? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-    }
-    let mut slots = [httparse::EMPTY_HEADER; 64];
-    let mut parsed = httparse::Request::new(&mut slots);
-    parsed.parse(&head).map_err(io::Error::other)?;
-    let headers: BTreeMap<String, String> = parsed
-        .headers
-        .iter()
-        .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into()))
-        .collect();
-    let length = headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
-    let text = io::read_to_string(input.take(length))?;
+    let Visit { method, path, headers, body } = read_visit(input)?;
+    let text = String::from_utf8(body).map_err(io::Error::other)?;
     let body = if is_to_be_parsed() { serde_json::from_str(&text).unwrap_or_default() } else { Value::Null };
-    let path = parsed.path.unwrap_or_default().into();
-    let method = String::from(parsed.method.unwrap_or_default());
     Ok((method == "POST", Request { method, path, headers, text, body, at: Instant::now() }))
 }

@@ -2,6 +2,7 @@
 //!
 //! A figure is for one unit of work, so it should stay the same when a workload is run at ten times its size.
 
+mod allowlist;
 mod audience;
 mod doors;
 mod extensions;
@@ -57,6 +58,7 @@ const WORKLOADS: &[Workload] = &[
     own("sub-agents", extensions::sub_agents),
     own("goal", extensions::goal),
     own("review", extensions::review),
+    own("allowlist", allowlist::proxy),
     shared("parallel", load::parallel),
     own("hold", load::hold),
     own("idle", load::idle),

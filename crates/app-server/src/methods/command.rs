@@ -89,7 +89,7 @@ impl Serve for CommandExecParams {
             };
         }
         let sandbox = Sandbox::default();
-        let child = sandbox.spawn(command, workspace.confinement).await?;
+        let child = workspace.spawn(&sandbox, command).await?;
         let (process, terminal) = (Arc::new(child.process), child.input.clone().filter(|_| self.tty));
         let running =
             Running { process: Arc::clone(&process), terminal, input: child.input.map(|input| feed(input, self.tty)) };

@@ -2,6 +2,8 @@
 
 mod account;
 mod acp;
+#[cfg(target_os = "linux")]
+mod allowlist;
 mod approvals;
 mod bindings;
 mod client_methods;
@@ -31,6 +33,7 @@ mod rust_client;
 mod sandbox;
 mod skills;
 mod sub_agents;
+mod telemetry;
 mod terminals;
 mod threads_command;
 mod turn;

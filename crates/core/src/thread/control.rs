@@ -10,6 +10,7 @@ use latigo_protocol::{
 use latigo_store::{Record, StoreError, Then};
 use serde_json::Value;
 use tokio::sync::MutexGuard;
+use tracing::Instrument;
 
 use super::{Active, Cut, Incoming, Prompt, Thread};
 use crate::{
@@ -181,7 +182,7 @@ impl Thread {
                 Err(error) => return Err(journal.give_up(error).await),
             };
             let turn = Turn::started(id, at_ms, ItemsView::NotLoaded);
-            tokio::spawn(turn::run(thread.begin(turn.clone(), cursor, work), plan, at_ms));
+            tokio::spawn(turn::run(thread.begin(turn.clone(), cursor, work), plan, at_ms).in_current_span());
             Ok(turn)
         })
         .await
@@ -232,7 +233,7 @@ impl Thread {
         &self,
         work: impl FnOnce(Self) -> F,
     ) -> T {
-        joined(tokio::spawn(work(self.clone()))).await
+        joined(tokio::spawn(work(self.clone()).in_current_span())).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashSet},
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -16,7 +16,9 @@ use latigo_tools::terminal::{SpillFolder, Terminal};
 use parking_lot::Mutex;
 
 use crate::{
-    mcp, now_ms,
+    mcp,
+    network::Checkpoint,
+    now_ms,
     tools::{Approved, Guard},
 };
 
@@ -32,6 +34,8 @@ pub(crate) struct Session {
     pub(crate) approved: Mutex<HashSet<Approved>>,
     pub(crate) grants: Mutex<Vec<Permissions>>,
     pub(crate) guard: Guard,
+    /// Made by the first turn that has a network allowlist.
+    pub(crate) checkpoint: OnceLock<Arc<Checkpoint>>,
     pub(crate) mcp: mcp::Servers,
     /// Whether the hooks for a session's start have run.
     pub(crate) has_started: AtomicBool,
@@ -67,6 +71,7 @@ impl Session {
             approved: Mutex::default(),
             grants: Mutex::default(),
             guard: Guard::default(),
+            checkpoint: OnceLock::new(),
             mcp: mcp::Servers::default(),
             has_started: AtomicBool::new(false),
         }

@@ -27,6 +27,7 @@ use super::{
 };
 use crate::{
     Workspace,
+    network::{self, Checkpoint},
     thread::Background,
     turn::{Agent, Recorder},
 };
@@ -216,6 +217,7 @@ impl<'a> Attempt<'a> {
                 command_actions,
                 proposed_execpolicy_amendment: proposal,
                 available_decisions,
+                network_approval_context: None,
             })
         };
         self.agent
@@ -241,6 +243,10 @@ impl<'a> Attempt<'a> {
             // A login shell's profile may replace the PATH, and with it the user's toolchains.
             command.variables.insert("LATIGO_PATH".into(), path.into());
             command.argv[2] = format!("PATH=$LATIGO_PATH:$PATH; {}", self.arguments.cmd).into();
+        }
+        let thread = &self.agent.recorder.thread.0.session;
+        if let (true, Some(_), Some(checkpoint)) = (is_confined, self.workspace.allowlist(), thread.checkpoint.get()) {
+            network::route(&mut command, &thread.sandbox(), Checkpoint::door_of(session), checkpoint.clone()).await?;
         }
         let command = start(&self.agent.recorder, &self.item, command, confinement).await?;
         let time = Wait::time(

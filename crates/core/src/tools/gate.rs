@@ -6,6 +6,7 @@ use latigo_protocol::{
     ApprovalPolicy, ApprovalResponse, ApprovalSubject, CommandAction, CommandApprovalParams, Decision,
     GranularApprovals, ItemId, ModeKind, NetworkAction, ServerRequest, context::ToolCall,
 };
+use latigo_proxy::Target;
 use serde::de::DeserializeOwned;
 
 use crate::{Approval, event::result_of, hooks::Ruling, turn::Agent};
@@ -24,6 +25,19 @@ pub(super) enum Ground {
 }
 
 impl Ground {
+    pub(super) fn is_asked_under(self, policy: ApprovalPolicy) -> bool {
+        match (policy, self) {
+            (ApprovalPolicy::Never, _) => false,
+            (ApprovalPolicy::Granular(GranularApprovals { sandbox_approval: asked, .. }), Self::Sandbox)
+            | (ApprovalPolicy::Granular(GranularApprovals { rules: asked, .. }), Self::Rule)
+            | (ApprovalPolicy::Granular(GranularApprovals { mcp_elicitations: asked, .. }), Self::Mcp)
+            | (ApprovalPolicy::Granular(GranularApprovals { request_permissions: asked, .. }), Self::Permissions) => {
+                asked
+            }
+            _ => true,
+        }
+    }
+
     /// The answers to offer. `prefix` is what "always allow" would remember.
     pub(super) fn decisions(self, prefix: Option<Vec<String>>) -> Vec<Decision> {
         let for_session = (self == Self::Sandbox).then_some(Decision::AcceptForSession);
@@ -50,6 +64,7 @@ pub(crate) enum Approved {
         session: u32,
     },
     File(PathBuf),
+    Host(Target),
     /// Every call of a tool, by the name that the model knows.
     Tool(String),
 }
@@ -99,20 +114,7 @@ impl Agent {
         if self.forbids_writes() && !only_reads {
             return Err(Refusal::OnlyReads);
         }
-        if self.may_ask(ground) { Ok(()) } else { Err(Refusal::CannotAsk) }
-    }
-
-    fn may_ask(&self, ground: Ground) -> bool {
-        match (self.policy(), ground) {
-            (ApprovalPolicy::Never, _) => false,
-            (ApprovalPolicy::Granular(GranularApprovals { sandbox_approval: asked, .. }), Ground::Sandbox)
-            | (ApprovalPolicy::Granular(GranularApprovals { rules: asked, .. }), Ground::Rule)
-            | (ApprovalPolicy::Granular(GranularApprovals { mcp_elicitations: asked, .. }), Ground::Mcp)
-            | (ApprovalPolicy::Granular(GranularApprovals { request_permissions: asked, .. }), Ground::Permissions) => {
-                asked
-            }
-            _ => true,
-        }
+        if ground.is_asked_under(self.policy()) { Ok(()) } else { Err(Refusal::CannotAsk) }
     }
 
     pub(super) async fn seek_approval(
@@ -122,8 +124,8 @@ impl Agent {
     ) -> Result<(), Refusal> {
         let Petition { ground, call, item, reason, subjects, leaves_sandbox } = petition;
         let approved = &self.recorder.thread.0.session.approved;
-        // Whether a tool may write is settled by its own handler.
-        self.may_petition(ground, !leaves_sandbox || matches!(subjects[..], [Approved::Tool(_)]))?;
+        // Whether a tool may write is settled by its own handler, and reaching a host writes nothing here.
+        self.may_petition(ground, !leaves_sandbox || matches!(subjects[..], [Approved::Tool(_) | Approved::Host(_)]))?;
         if ground != Ground::Rule && subjects.iter().all(|subject| approved.lock().contains(subject)) {
             return Ok(());
         }
@@ -180,6 +182,7 @@ impl Agent {
                 cwd,
                 proposed_execpolicy_amendment: None,
                 available_decisions,
+                network_approval_context: None,
             })
         };
         self.seek_approval(petition, request).await

@@ -5,6 +5,7 @@ mod command;
 mod gate;
 mod guard;
 mod hooked;
+mod hosts;
 mod mcp;
 mod patch;
 mod planning;
@@ -25,18 +26,20 @@ use latigo_protocol::{
 use latigo_store::{Record, StoreError};
 use latigo_tools::terminal::clipped;
 use serde::de::DeserializeOwned;
+use tracing::Instrument;
 
 pub(crate) use self::{
     agents::for_model as agent_report,
     gate::Approved,
     guard::Guard,
     hooked::Hooked,
+    hosts::may_ask_about_hosts,
     specs::PLAN_TOOL,
     supplied::flatten_client_tools,
     terminal::{DEFAULT_OUTPUT_TOKENS, background_items},
     toolbox::{Handler, Toolbox, free_name},
 };
-use crate::{Error, Workspace, error::Stop, turn::Agent};
+use crate::{Error, Workspace, error::Stop, spans, turn::Agent};
 
 /// How many calls of one reply run at once.
 const MAX_PARALLEL: usize = 32;
@@ -130,11 +133,17 @@ pub(crate) async fn run_all(agent: &mut Agent, calls: &[ToolCall]) -> Result<(),
 
 async fn run(agent: &Agent, call: &ToolCall) -> Result<(), Error> {
     let recorder = &agent.recorder;
-    let Outcome { for_model, item, diff, context } = match admit(agent, call).await {
-        Ok(outcome) => outcome,
-        Err(ToolError::Rejected(why)) => Outcome::text(why),
-        Err(ToolError::Failed(error)) => return Err(error),
-    };
+    let span = spans::tool(call, agent.setup.tools.handler(call).is_some());
+    let (Outcome { for_model, item, diff, context }, was_rejected) =
+        match admit(agent, call).instrument(span.clone()).await {
+            Ok(outcome) => (outcome, false),
+            Err(ToolError::Rejected(why)) => (Outcome::text(why), true),
+            Err(ToolError::Failed(error)) => {
+                spans::fail(&span, "tool", &error);
+                return Err(error);
+            }
+        };
+    spans::end_tool(&span, &for_model, item.as_ref(), was_rejected);
     let completion = item.map(|item| recorder.completion(item));
     let for_model = [call.output(for_model)].into_iter().chain(context).map(Record::Context);
     recorder.save(for_model.chain(completion).collect()).await?;

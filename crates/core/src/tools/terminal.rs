@@ -60,7 +60,7 @@ impl Wait<'_> {
         let (began, recorder, terminals) = (Instant::now(), &agent.recorder, &agent.recorder.thread.0.session);
         // It is listed from the start, so that it is found and closed however this turn ends.
         let evicted = terminals.keep(session, command.clone());
-        let was_interrupted = recorder.unless_interrupted(timeout(time, command.terminal.exited())).await.is_err();
+        let was_interrupted = agent.wait_for(&command, time).await.is_err();
         if was_interrupted {
             command.kill().await;
         }
@@ -69,7 +69,7 @@ impl Wait<'_> {
             recorder.thread.excuse_changes();
         }
         let reading = command.terminal.read(max_tokens.map_or(DEFAULT_OUTPUT_TOKENS, |tokens| tokens as usize));
-        let mut text = result_text(&reading, session, began.elapsed());
+        let mut text = result_text(&reading, session, began.elapsed()) + &agent.refused_hosts();
         let looks_denied = !was_interrupted
             && command.confinement.as_ref().is_some_and(|confinement| {
                 Denial::shown_by(&reading.text, reading.exit_code, confinement.has_network()).is_some()

@@ -9,6 +9,7 @@ use latigo_store::{Record, Scrub, Seq};
 use latigo_tools::patch::TurnDiff;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tracing::Instrument;
 
 use super::{
     Recorder,
@@ -21,6 +22,7 @@ use crate::{
     Error,
     context::Reader,
     error::Stop,
+    spans,
     tools::{self, Hooked},
 };
 
@@ -173,9 +175,12 @@ impl Agent {
             cache_key: &self.recorder.thread.id().to_string(),
         };
         let text_bytes = history_bytes + request.instructions.len();
-        let reply = self.recorder.unless_interrupted(self.send(&request)).await??;
+        let span = spans::step(&self.recorder, &settings.provider, model, false);
+        let reply = self.recorder.unless_interrupted(self.send(&request)).instrument(span.clone()).await;
         drop(context);
-        let response = reply::read(self, reply).await?;
+        let response = async { reply::read(self, reply??).await }.instrument(span.clone()).await;
+        spans::end_step(&span, response.as_ref().map(|response| response.usage));
+        let response = response?;
         response.usage.inspect(|usage| self.warn_if_cut(text_bytes as u64, usage.input_tokens));
         Ok(response)
     }

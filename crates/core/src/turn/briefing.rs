@@ -6,6 +6,7 @@ use latigo_protocol::{
     ApprovalPolicy, GoalStatus, HookEvent, SandboxPolicy,
     context::{ContextItem, Topic, plain_text},
 };
+use latigo_proxy::Allowlist;
 use latigo_store::{Record, Settings, StoreError};
 
 use super::Agent;
@@ -31,7 +32,7 @@ impl Agent {
             ),
             (Topic::ProjectInstructions, instructions::message(&files)),
             (Topic::Skills, self.setup.skills.list(&mut warnings)),
-            (Topic::Environment, Some(environment(settings))),
+            (Topic::Environment, Some(environment(settings, config.keys.sandbox.allowlist()))),
             (Topic::Mode, (self.is_planning() && thread.depth() == 0).then(|| PLAN_MODE.into())),
             (Topic::Goal, goal.map(|(objective, _)| GOAL.replace("{objective}", objective))),
         ];
@@ -77,7 +78,7 @@ impl Agent {
     }
 }
 
-fn environment(settings: &Settings) -> String {
+fn environment(settings: &Settings, allowlist: Option<Allowlist>) -> String {
     let today = jiff::Timestamp::now().strftime("%F");
     let mut text = format!(
         "<environment>\nWorking directory: {}\nSystem: {}, bash\nDate: {today}\n",
@@ -96,7 +97,13 @@ fn environment(settings: &Settings) -> String {
             )
         }
     };
-    let network = if settings.sandbox_policy.has_network() { "on" } else { "off" };
+    let network = match allowlist {
+        Some(hosts) => format!(
+            "only through the proxy that HTTPS_PROXY names, which allows {hosts}. Any other host needs approval, and \
+             the proxy asks for that itself"
+        ),
+        None => (if settings.sandbox_policy.has_network() { "on" } else { "off" }).into(),
+    };
     let approvals = match settings.approval_policy {
         _ if settings.forbids_writes() => "commands cannot be run outside the sandbox",
         ApprovalPolicy::Never => {

@@ -13,7 +13,7 @@ use super::{
     reply::{Response, cut_off},
     retry::Retries,
 };
-use crate::{Error, context::Context, error::Stop, tools::PLAN_TOOL};
+use crate::{Error, context::Context, error::Stop, spans, tools::PLAN_TOOL};
 
 const SUMMARY_PROMPT: &str = include_str!("../prompts/summarize.md");
 /// For a model whose window is not known. If it is smaller, the overflow error sets compaction off.
@@ -127,7 +127,10 @@ impl Agent {
         loop {
             let text = fit(transcript, budget);
             budget = text.len().min(budget);
-            match self.recorder.unless_interrupted(self.ask_for_summary(text)).await? {
+            let span = spans::step(&self.recorder, &self.setup.settings().provider, self.setup.model(), true);
+            let answer = self.recorder.unless_interrupted(self.ask_for_summary(text)).await;
+            spans::end_summary(&span, &answer);
+            match answer? {
                 Ok(summary) => return Ok(summary),
                 Err(error) if error.fault != Fault::ContextOverflow => retries.wait(error, &self.recorder).await?,
                 Err(error) if budget <= MIN_TRANSCRIPT_BYTES => {

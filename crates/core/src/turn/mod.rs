@@ -19,9 +19,10 @@ use latigo_protocol::{
 };
 use latigo_store::{Record, Then};
 use serde_json::Value;
+use tracing::Instrument;
 
 pub(crate) use self::{agent::Agent, recorder::Recorder};
-use crate::{Error, error::Stop, journal::cut_short, now_ms, review::Review, tools};
+use crate::{Error, error::Stop, journal::cut_short, now_ms, review::Review, spans, tools};
 
 /// How long an idle thread keeps an empty sandbox, which costs the kernel about half a megabyte.
 const KEEP_SANDBOX: Duration = Duration::from_secs(10);
@@ -39,7 +40,8 @@ pub(crate) struct Plan {
 
 /// The task of one turn. However the work ends, a panic included, the turn is closed exactly once.
 pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
-    let outcome = AssertUnwindSafe(work(&recorder, plan)).catch_unwind().await;
+    let span = spans::turn(&recorder);
+    let outcome = AssertUnwindSafe(work(&recorder, plan).instrument(span.clone())).catch_unwind().await;
     let (mut status, mut error) =
         match outcome.unwrap_or_else(|panic| Err(Error::Panicked(panic_message(&*panic)).into())) {
             Ok(()) => (TurnStatus::Completed, None),
@@ -65,6 +67,7 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
     if let Some(error) = &error {
         recorder.report(error.clone(), false);
     }
+    spans::end_turn(&span, status, error.as_ref());
 
     let mut state = recorder.thread.0.state.lock();
     let Some(active) = state.active.take() else { return };

@@ -16,7 +16,7 @@ use crate::{
     error::Stop,
     history::event_of,
     journal::Journal,
-    now_ms,
+    now_ms, spans,
     thread::{Active, Incoming},
 };
 
@@ -144,6 +144,7 @@ impl Recorder {
         let Some(active) = &mut state.active else { return };
         active.cursor = Cursor { next: seq + 1, ..active.cursor };
         if let Record::Item { item, .. } = &record {
+            spans::note_message(item);
             active.open_items.retain(|open| open.id() != item.id());
             if let ThreadItem::AgentMessage { .. } = item {
                 active.answer = Some(item.clone());

@@ -31,6 +31,7 @@ impl Setup {
     pub(super) fn load(thread: &Thread) -> Result<Self, Error> {
         let (harness, chosen) = (&thread.0.harness, thread.chosen());
         let config = chosen.config(harness.host())?;
+        thread.follow_allowlist(&chosen.settings, &config.keys)?;
         let mut rules = RuleSet::default();
         config.rule_files.iter().try_for_each(|file| rules.load(&file.path, &file.text))?;
         let connection = harness.0.providers.connect(harness.host(), &config.keys, &chosen.settings.provider)?;

@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use parking_lot::Mutex;
 use rustix::{
     event::{PollFd, PollFlags, Timespec},
     io::Errno,
@@ -15,13 +16,17 @@ use rustix::{
     thread::{ThreadNameSpaceType as Namespace, move_into_thread_name_spaces},
 };
 
-use super::shadow::{During, Shadow, checked};
-use crate::{Lifeline, SandboxError};
+use super::{
+    port::Port,
+    shadow::{During, Shadow, checked},
+};
+use crate::{Lifeline, SandboxError, Serve};
 
 #[derive(Clone)]
 pub(super) struct Enclave {
     init: Arc<OwnedFd>,
     pid: i32,
+    port: Arc<Mutex<Option<Port>>>,
 }
 
 impl Enclave {
@@ -36,7 +41,13 @@ impl Enclave {
         // SAFETY: both functions make system calls and nothing else.
         let init = unsafe { Shadow::start(c"sandbox-init", namespaces, vec![lifeline], set_up, wait_for_the_end) }??;
         map_ids(init.pid).map_err(|source| SandboxError::Setup { step: "map user ids".into(), source })?;
-        Ok(Self { init: init.pidfd, pid: init.pid })
+        Ok(Self { init: init.pidfd, pid: init.pid, port: Arc::default() })
+    }
+
+    pub(super) fn open_port(&self, serve: Serve) -> Result<u16, SandboxError> {
+        let mut slot = self.port.lock();
+        let port = slot.take().map_or_else(|| Port::open(self, serve), Ok)?;
+        Ok(slot.insert(port).number)
     }
 
     pub(super) fn is_alive(&self) -> bool {

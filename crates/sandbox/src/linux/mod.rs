@@ -14,6 +14,7 @@ mod enclave;
 mod keeper;
 mod landlock;
 mod mounts;
+mod port;
 mod program;
 mod seccomp;
 mod shadow;
@@ -37,7 +38,7 @@ use self::{
     seccomp::SocketFamilies,
 };
 use crate::{
-    Access, Child, Command, Confinement, Level, Lifeline, Rules, SandboxError, Stdio, Wishes,
+    Access, Child, Command, Confinement, Level, Lifeline, Rules, SandboxError, Serve, Stdio, Wishes,
     command::{Launch, Watcher},
 };
 
@@ -85,7 +86,7 @@ pub(crate) struct Launcher {
 impl Launcher {
     pub(crate) fn launch(&self, mut launch: Launch, confined: Option<(Level, Rules)>) -> Result<Watcher, SandboxError> {
         let _in_use = self.in_use.read();
-        let lifeline = get_or_make(&self.lifeline, |_| true, || Ok(Arc::new(Lifeline::new()?)))?;
+        let lifeline = self.lifeline()?;
         let jail =
             confined.map(|(level, rules)| self.prepare_jail(level, &rules, &mut launch, &lifeline)).transpose()?;
         let keeper = keeper::start(&Program::new(&launch, jail.as_ref())?, &lifeline)?;
@@ -96,11 +97,24 @@ impl Launcher {
         Ok(Watcher { report: keeper.report, end: Box::new(end) })
     }
 
+    pub(crate) fn open_port(&self, serve: Serve) -> Result<u16, SandboxError> {
+        let _in_use = self.in_use.read();
+        self.enclave(&*self.lifeline()?)?.open_port(serve)
+    }
+
     pub(crate) fn rest(&self) {
         let Some(_alone) = self.in_use.try_write() else { return };
         let has_commands = self.keepers.lock().iter().any(|keeper| keeper.strong_count() > 0);
         let unused = self.enclave.lock().take_if(|enclave| !has_commands && !enclave.may_have_orphans());
         unused.into_iter().for_each(Enclave::end);
+    }
+
+    fn lifeline(&self) -> Result<Arc<Lifeline>, SandboxError> {
+        get_or_make(&self.lifeline, |_| true, || Ok(Arc::new(Lifeline::new()?)))
+    }
+
+    fn enclave(&self, lifeline: &Lifeline) -> Result<Enclave, SandboxError> {
+        get_or_make(&self.enclave, Enclave::is_alive, || Enclave::start(lifeline))
     }
 
     fn prepare_jail(
@@ -123,7 +137,7 @@ impl Launcher {
         }
 
         let namespaces = has_namespaces.then(|| {
-            let enclave = get_or_make(&self.enclave, Enclave::is_alive, || Enclave::start(lifeline))?;
+            let enclave = self.enclave(lifeline)?;
             let sockets = sockets::of_host(|path| match rules.access(path) {
                 Access::Hidden => false,
                 Access::Read => !guards_socket_files,

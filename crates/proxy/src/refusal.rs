@@ -1,0 +1,32 @@
+//! Why the proxy made no connection.
+
+use std::{io, net::SocketAddr};
+
+use crate::Target;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0} is not on the network allowlist")]
+    Unlisted(Target),
+    #[error("the connection to {0} was not approved")]
+    Declined(Target),
+    #[error("{target} leads to {}, which is not a public address and is not on the network allowlist", address.ip())]
+    Private { target: Target, address: SocketAddr },
+    #[error("cannot reach {target}: {source}")]
+    Unreachable { target: Target, source: io::Error },
+}
+
+impl Refusal {
+    /// The entry that the allowlist lacks.
+    pub fn missing_entry(&self) -> Option<String> {
+        match self {
+            Self::Unlisted(target) => Some(target.to_string()),
+            Self::Private { address, .. } => Some(address.to_string()),
+            Self::Declined(_) | Self::Unreachable { .. } => None,
+        }
+    }
+
+    pub(crate) fn unreachable(target: &Target, source: io::Error) -> Self {
+        Self::Unreachable { target: target.clone(), source }
+    }
+}
