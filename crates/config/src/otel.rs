@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use latigo_protocol::Secret;
 use schemars::JsonSchema;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,7 +26,7 @@ pub enum TraceExporter {
     None,
     OtlpHttp(OtlpHttpKeys),
     #[schemars(skip)]
-    OtlpGrpc(IgnoredAny),
+    OtlpGrpc {},
     #[schemars(skip)]
     Statsig,
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// By table, the keys that Codex reads and Latigo has no use for. A final `*` stands for any ending.
-const CODEX_KEYS: [(&str, &str); 8] = [
+const CODEX_KEYS: [(&str, &str); 9] = [
     (
         "",
         "allow_login_shell allow_symlinked_codex_home analytics approvals_reviewer apps apps_* audio \
@@ -28,7 +28,8 @@ const CODEX_KEYS: [(&str, &str); 8] = [
     ),
     ("model_providers.*", "env_key_instructions supports_* websocket_*"),
     ("shell_environment_policy", "experimental_use_profile"),
-    ("otel*", "exporter metrics_exporter span_attributes tls tracestate"),
+    ("otel", "exporter metrics_exporter span_attributes tracestate"),
+    ("otel.trace_exporter*", "endpoint headers tls"),
     ("tools", "*"),
     ("agents", "*"),
     ("skills", "*"),

@@ -13,8 +13,10 @@ use latigo_core::{
     Approval, Approver, Harness, Host, ThreadOptions, async_trait,
     protocol::{Decision, ServerRequest},
     proxy::Resolver,
+    sandbox::Sandbox,
 };
 use latigo_testkit::*;
+use tokio::sync::oneshot::{self, error::TryRecvError};
 
 use crate::{assert_all_ended, each, has, has_program, machine::Machine, world};
 
@@ -23,11 +25,19 @@ const HOSTS: &str =
     "sandbox.hosts = { 'pkg.test' = '127.0.0.1', 'a.pkg.test' = '127.0.0.1', 'new.test' = '127.0.0.1' }";
 
 /// A world that lists `pkg.test`, its subdomains, and the address of a site. `new.test` leads there too, unlisted.
-fn listing(port: u16) -> Option<World> {
+fn world_listing(port: u16) -> World {
     let world = world();
-    let has_namespaces = !world.run(&["doctor"]).stdout.contains("level landlock");
     world.configure(&format!("{HOSTS}\nsandbox.allowed_domains = ['**.pkg.test:*', '127.0.0.1:{port}']"));
-    (has("user namespaces", has_namespaces) && has_program("curl")).then_some(world)
+    world
+}
+
+fn has_namespaces() -> bool {
+    has("user namespaces", !world().run(&["doctor"]).stdout.contains("level landlock"))
+}
+
+/// That world, if this machine can hold commands to a list.
+fn listing(port: u16) -> Option<World> {
+    (has_namespaces() && has_program("curl")).then(|| world_listing(port))
 }
 
 fn confined(world: &World, flags: &[&str], script: &str) -> Run {
@@ -48,9 +58,12 @@ fn answering(world: &World, decision: &str) -> (Client, String) {
 #[test]
 fn the_proxy_is_the_only_way_out_at_each_level_that_takes_a_list() {
     let site = Site::saying("PAGE ");
-    let Some(port) = listing(site.port()).map(|_| site.port()) else { return };
+    if !has_program("curl") {
+        return;
+    }
+    let port = site.port();
     Machine::each(|machine| {
-        let (world, before) = (listing(port).unwrap(), site.visits().len());
+        let (world, before) = (world_listing(port), site.visits().len());
         let script = format!(
             "curl -s http://pkg.test:{port}/ http://new.test:{port}/; curl -sp http://a.pkg.test:{port}/
              curl -sSp http://new.test:{port}/ 2>&1; curl -s --noproxy '*' http://127.0.0.1:{port}/; echo direct $?"
@@ -112,7 +125,8 @@ fn tls_goes_through_untouched() {
 
 #[test]
 fn git_clones_and_pip_installs_from_a_listed_host_only() {
-    if !has_program("git") || !has_program("pip") {
+    let pip = Command::new("python3").args(["-m", "pip", "--version"]).output();
+    if !has_program("git") || !has("pip", pip.is_ok_and(|output| output.status.success())) {
         return;
     }
     let origin = world();
@@ -135,7 +149,7 @@ fn git_clones_and_pip_installs_from_a_listed_host_only() {
         let url = format!("http://{host}:{}", site.port());
         let script = format!(
             "git clone -q {url}/source/.git {host}/clone
-             PIP_CONFIG_FILE=/dev/null pip install -q --disable-pip-version-check --no-cache-dir --retries 0 \
+             PIP_CONFIG_FILE=/dev/null python3 -m pip install -q --disable-pip-version-check --no-cache-dir --retries 0 \
              --index-url {url}/simple --trusted-host {host} --target {host}/packages tiny"
         );
         confined(&world, &[], &script)
@@ -312,6 +326,42 @@ fn a_list_that_is_wrong_or_cannot_hold_is_refused() {
     let run = world.run(&["exec", "go"]);
     assert!(run.stderr.contains("config.toml:6") && run.stderr.contains("no scheme or path"), "{run:?}");
     assert!(world.model.requests().is_empty());
+}
+
+#[test]
+fn granting_the_network_lifts_the_list_for_the_turn() {
+    let site = Site::saying("PAGE");
+    let Some(world) = listing(site.port()) else { return };
+    let (network, direct) = (json!({ "network": { "enabled": true } }), fetch("127.0.0.1", &site));
+    let (mut client, thread) = answering(&world, "");
+    client.answer = Some(json!({ "permissions": network }));
+    world.model.then(call("request_permissions", json!({ "permissions": network }))).then(shell(&direct));
+    client.turn(&thread, "ask");
+    world.model.then(shell(&direct));
+    client.turn(&thread, "the grant is over");
+    assert_eq!(each(&client.items("commandExecution"), "status"), ["completed", "failed"]);
+}
+
+#[tokio::test]
+async fn a_sandbox_opens_one_port_and_closes_it_when_it_rests() {
+    if !has_namespaces() {
+        return;
+    }
+    let sandbox = Sandbox::default();
+    // The receiver gets an error once the server has been dropped.
+    let open = async || {
+        let (held, dropped) = oneshot::channel::<()>();
+        let serve = |listener| async move {
+            let _held = (listener, held);
+            std::future::pending::<()>().await
+        };
+        (sandbox.open_port(Box::new(move |listener| Box::pin(serve(listener)))).await.unwrap(), dropped)
+    };
+    let ((port, mut first), (same, unused)) = (open().await, open().await);
+    assert!(port == same && unused.await.is_err() && first.try_recv() == Err(TryRecvError::Empty));
+    sandbox.rest();
+    assert!(first.await.is_err());
+    assert_eq!(open().await.1.try_recv(), Err(TryRecvError::Empty));
 }
 
 /// Knows `pkg.test` alone, and notes what it is asked.

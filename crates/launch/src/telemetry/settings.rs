@@ -71,7 +71,7 @@ impl Settings {
             None if is_wanted.is_some() || of_exporter(host, "ENDPOINT").is_some() => Collector::of_variables(host)?,
             None | Some(TraceExporter::None) => return Ok(None),
             Some(TraceExporter::OtlpHttp(keys)) => Collector::of_keys(&keys)?,
-            Some(TraceExporter::OtlpGrpc(_)) => return Err(SettingsError::Protocol("otlp-grpc".into())),
+            Some(TraceExporter::OtlpGrpc {}) => return Err(SettingsError::Protocol("otlp-grpc".into())),
             Some(TraceExporter::Statsig) => return Err(SettingsError::Protocol("statsig".into())),
         };
 
