@@ -18,4 +18,4 @@ mod server;
 mod stdio;
 mod wire;
 
-pub use self::{args::Args, listen::ListenError, server::Server};
+pub use self::{args::Args, listen::ListenError, server::Server, stdio::serve as serve_stdio};

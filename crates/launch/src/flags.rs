@@ -11,7 +11,7 @@ use latigo_core::{
     config::Overrides,
     proxy::{BadEntry, Entry},
 };
-use latigo_protocol::{CollaborationMode, ModeKind, ModeSettings, SandboxMode, SettingsOverrides};
+use latigo_protocol::SandboxMode;
 use serde_json::Value;
 
 #[derive(Debug, Default, Args)]
@@ -40,7 +40,7 @@ impl ConfigFlags {
     }
 }
 
-#[derive(Debug, Default, Args)]
+#[derive(Debug, Default, PartialEq, Args)]
 pub struct SandboxFlags {
     /// What commands may touch [default: read-only]
     #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes())]
@@ -97,10 +97,4 @@ impl SandboxFlags {
         let folders = self.add_dir.iter().map(|folder| host.expand(folder, &host.cwd));
         options.extra_roots.extend(folders);
     }
-}
-
-/// The change that takes a thread into plan mode or out of it, and leaves all else alone.
-pub fn switch_to(mode: ModeKind) -> SettingsOverrides {
-    let settings = ModeSettings { model: String::new(), reasoning_effort: None, developer_instructions: None };
-    SettingsOverrides { collaboration_mode: Some(CollaborationMode { mode, settings }), ..SettingsOverrides::default() }
 }

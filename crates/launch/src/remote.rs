@@ -10,7 +10,7 @@ use latigo_net::{
     gate::{Gate, Token, TokenDigest, TokenError},
 };
 
-#[derive(Debug, Default, Args)]
+#[derive(Debug, Default, PartialEq, Args)]
 pub struct RemoteFlags {
     /// Work on the app server at this ws://, wss:// or unix:// address
     #[arg(long, value_name = "URL")]
@@ -49,6 +49,15 @@ impl RemoteFlags {
             remote_auth_token_file: self.remote_auth_token_file.or(lower.remote_auth_token_file),
             remote_allow_plaintext: self.remote_allow_plaintext || lower.remote_allow_plaintext,
         }
+    }
+
+    /// The flags as they would be typed again.
+    pub fn words(&self) -> Vec<String> {
+        let file = self.remote_auth_token_file.as_ref().map(|file| file.display().to_string());
+        let values =
+            [("", &self.remote), ("-auth-token-env", &self.remote_auth_token_env), ("-auth-token-file", &file)];
+        let pairs = values.into_iter().filter_map(|(name, value)| Some([format!("--remote{name}"), value.clone()?]));
+        pairs.flatten().chain(self.remote_allow_plaintext.then(|| "--remote-allow-plaintext".into())).collect()
     }
 
     /// The server that the flags name, if they name one.

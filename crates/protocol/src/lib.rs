@@ -42,6 +42,7 @@ mod scalar;
 mod skill;
 mod stream;
 mod thread;
+mod trust;
 mod turn;
 
 pub use account::*;
@@ -71,6 +72,7 @@ pub use scalar::*;
 pub use skill::*;
 pub use stream::*;
 pub use thread::*;
+pub use trust::*;
 pub use turn::*;
 
 /// The Codex release whose protocol this crate follows.

@@ -10,6 +10,7 @@ mod model_socket;
 mod process;
 mod script;
 mod site;
+mod terminal;
 pub mod wire;
 mod world;
 
@@ -22,6 +23,7 @@ pub use process::{Run, is_running, signal, unique_sleep, wait_until};
 pub use script::{Reply, Step, call, escalated, patch, refuse, render, say, say_in_pieces, shell, think};
 pub use serde_json::{Value, json};
 pub use site::{Site, Visit};
+pub use terminal::Terminal;
 pub use wire::Wire;
 pub use world::{API_KEY, World};
 

@@ -156,7 +156,9 @@ fn git_clones_and_pip_installs_from_a_listed_host_only() {
     };
     let refused = get("new.test");
     assert!(refused.code != Some(0) && refused.stderr.contains("403") && site.visits().is_empty(), "{refused:?}");
-    get("pkg.test").ok();
+    // The exit code is no guide: a version manager's wrapper round pip fails when it cannot write to its own folder.
+    let allowed = get("pkg.test");
+    assert!(world.exists("pkg.test/clone/file") && world.exists("pkg.test/packages/tiny.py"), "{allowed:?}");
     assert_eq!(world.read("pkg.test/clone/file") + &world.read("pkg.test/packages/tiny.py"), "CLONED\nINSTALLED");
 }
 

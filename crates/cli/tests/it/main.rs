@@ -34,6 +34,7 @@ mod sandbox;
 mod skills;
 mod sub_agents;
 mod telemetry;
+mod terminal_app;
 mod terminals;
 mod threads_command;
 mod turn;

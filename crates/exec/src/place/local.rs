@@ -48,7 +48,7 @@ impl Place for Harness {
             }
         };
         if job.leaves_plan_mode() {
-            thread.update_settings(latigo_launch::switch_to(ModeKind::Default)).await?;
+            thread.update_settings(ModeKind::Default.into()).await?;
         }
         let scene = match job.review {
             Some(_) => Scene::of(&thread).for_review(self.keys_for(Some(thread.id())).await?.review_model),

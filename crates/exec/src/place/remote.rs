@@ -111,7 +111,7 @@ impl Place for Server {
             return Err(error);
         }
         let overrides = if job.leaves_plan_mode() {
-            Some(latigo_launch::switch_to(ModeKind::Default))
+            Some(ModeKind::Default.into())
         } else if earlier.is_none() && opened.approval_policy != ApprovalPolicy::Untrusted {
             opened.approval_policy = ApprovalPolicy::Never;
             Some(SettingsOverrides { approval_policy: Some(ApprovalPolicy::Never), ..SettingsOverrides::default() })
