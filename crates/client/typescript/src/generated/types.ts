@@ -198,6 +198,8 @@ export type CommandApprovalParams = {
   /** The prefix that "always allow" would remember. */
   proposedExecpolicyAmendment: string[] | null;
   availableDecisions: Decision[];
+  /** Set when a running command wants a host that is not on the network allowlist. `command` and `reason` say so too. */
+  networkApprovalContext?: NetworkApprovalContext | null;
 };
 
 export type CommandExecOutputDeltaNotification = { processId: string; stream: OutputStream; deltaBase64: Base64; capReached: boolean };
@@ -338,7 +340,7 @@ export type CwdFilter = string | string[];
 
 export type Decision =
   | "accept"
-  /** Also accept the same command, or changes to the same files, while the thread stays loaded. */
+  /** Also accept the same command, the same host, or changes to the same files, while the thread stays loaded. */
   | "acceptForSession"
   /** Also accept every later command that starts with these words. */
   | { acceptWithExecpolicyAmendment: { execpolicy_amendment: string[] } }
@@ -970,9 +972,20 @@ export type NetworkAccess = "restricted" | "enabled";
 
 export type NetworkAction = "allow" | "deny";
 
+export type NetworkApprovalContext = { host: string; protocol: NetworkProtocol };
+
 export type NetworkPermissions = { enabled?: boolean };
 
 export type NetworkPolicyAmendment = { host: string; action: NetworkAction };
+
+export type NetworkProtocol =
+  | "http"
+  /** A tunnel, whatever goes through it. */
+  | "https"
+  /** Only other servers send this. */
+  | "socks5Tcp"
+  /** Only other servers send this. */
+  | "socks5Udp";
 
 export type OutputStream = "stdout" | "stderr";
 
