@@ -10,7 +10,7 @@ use crate::{Outcome, workspace_root};
 const LAYERS: [&[&str]; 8] = [
     &["protocol", "net", "proxy"],
     &["account", "client", "config", "store", "sandbox", "model", "words"],
-    &["tools", "mcp-client", "tui"],
+    &["tools", "mcp-client", "tui", "web"],
     &["core"],
     &["launch"],
     &["app-server", "exec", "mcp-server", "acp"],

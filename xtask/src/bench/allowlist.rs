@@ -1,4 +1,5 @@
-//! What the allowlist's proxy adds to a command, to a request and to a download. The client is `curl`.
+//! What the allowlist's proxy adds to a command, to a request and to a download. The client is `curl`, which keeps
+//! its connection, while the proxy makes a new one to the server for each plain request.
 
 use latigo_testkit::{Site, Wire};
 
@@ -17,12 +18,11 @@ pub(super) fn proxy(stage: &Stage) -> Figures {
         assert_eq!(times.lines().count(), count);
         times.lines().map(|seconds| seconds.parse::<f64>().unwrap() * 1000.0).collect()
     };
-    let request = |flags, host| median(transfers(flags, host, "small", requests));
+    let request = |host| median(transfers(&[], host, "small", requests));
     let gibibyte = |flags, host| median(transfers(flags, host, "large", downloads)) * 64.0;
-    let new_connections: &[&str] = &["-H", "Connection: close"];
 
     stage.set_up(Wire::Responses, "sandbox_workspace_write.network_access = true");
-    let direct = (request(new_connections, "127.0.0.1"), gibibyte(&[], "127.0.0.1"));
+    let direct = (request("127.0.0.1"), gibibyte(&[], "127.0.0.1"));
     let list =
         "sandbox.allowed_domains = ['bench.test:*', '127.0.0.1:*']\nsandbox.hosts = { 'bench.test' = '127.0.0.1' }";
     stage.set_up(Wire::Responses, list);
@@ -31,7 +31,7 @@ pub(super) fn proxy(stage: &Stage) -> Figures {
     figures([
         ("A sandboxed command under an allowlist, of 30, ms", command),
         ("A request with the network open, of 200, ms", direct.0),
-        ("A request through the proxy, of 200, ms", request(new_connections, "bench.test")),
+        ("A request through the proxy, of 200, ms", request("bench.test")),
         ("A GiB with the network open, ms", direct.1),
         ("A GiB through the proxy as HTTP, ms", gibibyte(&[], "bench.test")),
         ("A GiB through the proxy in a tunnel, ms", gibibyte(&["--proxytunnel"], "bench.test")),

@@ -1,4 +1,4 @@
-//! Keeps the files that are derived from the protocol's Rust types current.
+//! Keeps the files that are derived from the Rust types of the protocol and the config current.
 
 mod compatibility;
 mod method_table;
@@ -10,11 +10,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use latigo_core::config::Keys;
 use latigo_protocol::bindings;
 
 use crate::Outcome;
 
 const SCHEMA: &str = "docs/protocol.schema.json";
+const CONFIG_SCHEMA: &str = "docs/config.schema.json";
 const MANUAL: &str = "docs/protocol.md";
 const TYPESCRIPT: &str = "crates/client/typescript/src/generated";
 
@@ -45,6 +47,7 @@ fn stale_files(root: &Path) -> Result<Vec<(PathBuf, String)>, Box<dyn Error>> {
     let schema = bindings::schema();
     let mut files = vec![
         (root.join(SCHEMA), format!("{schema:#}\n")),
+        (root.join(CONFIG_SCHEMA), format!("{:#}\n", Keys::schema())),
         (root.join(MANUAL), method_table::refreshed(&read(root, MANUAL)?, &schema)?),
     ];
     files.extend(
