@@ -22,7 +22,9 @@ pub enum ExecError {
     Usage(&'static str),
     #[error(transparent)]
     Id(#[from] InvalidThreadId),
-    #[error("{0} is not in a git repository, so it may be the wrong folder to change; pass --skip-git-repo-check to go ahead")]
+    #[error(
+        "{0} is not in a git repository, so it may be the wrong folder to change; pass --skip-git-repo-check to go ahead"
+    )]
     NotARepository(PathBuf),
     #[error("no thread has run here; --all looks in every folder")]
     NoLastThread,

@@ -2,6 +2,8 @@
 
 mod account;
 mod acp;
+#[cfg(target_os = "linux")]
+mod allowlist;
 mod approvals;
 mod bindings;
 mod budgets;
@@ -32,6 +34,7 @@ mod rust_client;
 mod sandbox;
 mod skills;
 mod sub_agents;
+mod telemetry;
 mod terminal_app;
 mod terminals;
 mod threads_command;

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashSet},
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -19,7 +19,9 @@ use latigo_tools::{
 use parking_lot::Mutex;
 
 use crate::{
-    mcp, now_ms,
+    mcp,
+    network::Sentry,
+    now_ms,
     tools::{Approved, Guard},
 };
 
@@ -37,6 +39,8 @@ pub(crate) struct Session {
     pub(crate) guard: Guard,
     /// Keeps the last snapshot of the workspace in memory, for the next turn.
     pub(crate) tree: Mutex<Option<Arc<Tree>>>,
+    /// Made by the first turn that has a network allowlist.
+    pub(crate) sentry: OnceLock<Arc<Sentry>>,
     pub(crate) mcp: mcp::Servers,
     /// Whether the hooks for a session's start have run.
     pub(crate) has_started: AtomicBool,
@@ -73,6 +77,7 @@ impl Session {
             grants: Mutex::default(),
             guard: Guard::default(),
             tree: Mutex::default(),
+            sentry: OnceLock::new(),
             mcp: mcp::Servers::default(),
             has_started: AtomicBool::new(false),
         }

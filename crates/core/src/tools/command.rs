@@ -28,6 +28,7 @@ use super::{
 };
 use crate::{
     Workspace,
+    network::{self, Sentry},
     thread::Background,
     turn::{Agent, Recorder},
 };
@@ -217,6 +218,7 @@ impl<'a> Attempt<'a> {
                 command_actions,
                 proposed_execpolicy_amendment: proposal,
                 available_decisions,
+                network_approval_context: None,
             })
         };
         self.agent
@@ -242,6 +244,10 @@ impl<'a> Attempt<'a> {
             // A login shell's profile may replace the PATH, and with it the user's toolchains.
             command.variables.insert("LATIGO_PATH".into(), path.into());
             command.argv[2] = format!("PATH=$LATIGO_PATH:$PATH; {}", self.arguments.cmd).into();
+        }
+        let thread = &self.agent.recorder.thread.0.session;
+        if let (true, Some(_), Some(sentry)) = (is_confined, self.workspace.allowlist(), thread.sentry.get()) {
+            network::route(&mut command, &thread.sandbox(), Sentry::door_of(session), sentry.clone()).await?;
         }
         let only_reads = self.is_understood && self.script.only_reads();
         let writing = if only_reads { None } else { self.agent.writing(is_confined).await };

@@ -8,6 +8,7 @@ use latigo_protocol::{ItemId, Permissions};
 use latigo_store::{Record, Scrub, Seq};
 use parking_lot::Mutex;
 use serde_json::Value;
+use tracing::Instrument;
 
 use super::{
     Recorder,
@@ -22,6 +23,7 @@ use crate::{
     budget::Meter,
     context::Reader,
     error::Stop,
+    spans,
     tools::{self, Hooked},
 };
 
@@ -180,9 +182,12 @@ impl Agent {
             cache_key: &self.recorder.thread.id().to_string(),
         };
         let text_bytes = history_bytes + request.instructions.len();
-        let reply = self.recorder.unless_interrupted(self.send(&request)).await??;
+        let span = spans::step(&self.recorder, &settings.provider, model, false);
+        let reply = self.recorder.unless_interrupted(self.send(&request)).instrument(span.clone()).await;
         drop(context);
-        let response = reply::read(self, reply).await?;
+        let response = async { reply::read(self, reply??).await }.instrument(span.clone()).await;
+        spans::end_step(&span, response.as_ref().map(|response| response.usage));
+        let response = response?;
         response.usage.inspect(|usage| self.warn_if_cut(text_bytes as u64, usage.input_tokens));
         Ok(response)
     }

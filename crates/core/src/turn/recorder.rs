@@ -17,7 +17,7 @@ use crate::{
     error::Stop,
     history::event_of,
     journal::Journal,
-    now_ms,
+    now_ms, spans,
     thread::{Active, Incoming},
     undo::Tracker,
 };
@@ -153,6 +153,7 @@ impl Recorder {
         let Some(active) = &mut state.active else { return };
         active.cursor = Cursor { next: seq + 1, ..active.cursor };
         if let Record::Item { item, .. } = &record {
+            spans::note_message(item);
             active.open_items.retain(|open| open.id() != item.id());
             if let ThreadItem::AgentMessage { .. } = item {
                 active.answer = Some(item.clone());

@@ -41,6 +41,7 @@ import type {
   ModelListParams,
   ModelProviderListParams,
   PermissionProfileListParams,
+  RedoParams,
   RequestId,
   ReviewStartParams,
   SkillsConfigWriteParams,
@@ -74,6 +75,7 @@ import type {
   TurnInterruptParams,
   TurnStartParams,
   TurnSteerParams,
+  UndoParams,
 } from "./types.js";
 
 /** What a client can ask. */
@@ -96,6 +98,8 @@ export type ClientRequest =
   | { id: RequestId; method: "thread/unarchive"; params: ThreadUnarchiveParams }
   | { id: RequestId; method: "thread/delete"; params: ThreadDeleteParams }
   | { id: RequestId; method: "thread/revert"; params: ThreadRevertParams }
+  | { id: RequestId; method: "latigo/thread/undo"; params: UndoParams }
+  | { id: RequestId; method: "latigo/thread/redo"; params: RedoParams }
   | { id: RequestId; method: "thread/rollback"; params: ThreadRollbackParams }
   | { id: RequestId; method: "thread/inject_items"; params: ThreadInjectItemsParams }
   | { id: RequestId; method: "thread/compact/start"; params: ThreadCompactStartParams }

@@ -45,6 +45,16 @@ export type BackgroundTerminalPage = {
 /** Bytes that travel as base64 text. */
 export type Base64 = string;
 
+/** Limits for one turn, with its sub-agents and its compactions. What is left out comes from the configuration. */
+export type Budget = {
+  /** Requests to the model. */
+  maxSteps?: number | null;
+  /** Input and output together, cached or not. */
+  maxTokens?: number | null;
+  maxCostUsd?: number | null;
+  timeoutSeconds?: number | null;
+};
+
 export type ByteRange = { start: number; end: number };
 
 /** Of the call of a tool that is not a command or a patch. One that was declined has failed. */
@@ -91,6 +101,8 @@ export type ClientRequestResults = {
   "thread/unarchive": ThreadResponse;
   "thread/delete": Empty;
   "thread/revert": ThreadRevertResponse;
+  "latigo/thread/undo": UndoResponse;
+  "latigo/thread/redo": UndoResponse;
   "thread/rollback": ThreadResponse;
   "thread/inject_items": Empty;
   "thread/compact/start": Empty;
@@ -198,6 +210,8 @@ export type CommandApprovalParams = {
   /** The prefix that "always allow" would remember. */
   proposedExecpolicyAmendment: string[] | null;
   availableDecisions: Decision[];
+  /** Set when a running command wants a host that is not on the network allowlist. `command` and `reason` say so too. */
+  networkApprovalContext?: NetworkApprovalContext | null;
 };
 
 export type CommandExecOutputDeltaNotification = { processId: string; stream: OutputStream; deltaBase64: Base64; capReached: boolean };
@@ -338,7 +352,7 @@ export type CwdFilter = string | string[];
 
 export type Decision =
   | "accept"
-  /** Also accept the same command, or changes to the same files, while the thread stays loaded. */
+  /** Also accept the same command, the same host, or changes to the same files, while the thread stays loaded. */
   | "acceptForSession"
   /** Also accept every later command that starts with these words. */
   | { acceptWithExecpolicyAmendment: { execpolicy_amendment: string[] } }
@@ -970,9 +984,20 @@ export type NetworkAccess = "restricted" | "enabled";
 
 export type NetworkAction = "allow" | "deny";
 
+export type NetworkApprovalContext = { host: string; protocol: NetworkProtocol };
+
 export type NetworkPermissions = { enabled?: boolean };
 
 export type NetworkPolicyAmendment = { host: string; action: NetworkAction };
+
+export type NetworkProtocol =
+  | "http"
+  /** A tunnel, whatever goes through it. */
+  | "https"
+  /** Only other servers send this. */
+  | "socks5Tcp"
+  /** Only other servers send this. */
+  | "socks5Udp";
 
 export type OutputStream = "stdout" | "stderr";
 
@@ -1038,6 +1063,9 @@ export type RateLimitSnapshot = { planType: PlanType; primary: null; secondary: 
 export type ReasoningEffortOption = { reasoningEffort: string; description: string };
 
 export type ReasoningSummary = "auto" | "concise" | "detailed" | "none";
+
+/** Undoes the last undo. */
+export type RedoParams = { threadId: ThreadId; dryRun?: boolean };
 
 /** When the user is asked for approval. */
 export type ReportedApprovalPolicy =
@@ -1106,7 +1134,13 @@ export type ReviewReport = {
   findings: Finding[];
 };
 
-export type ReviewStartParams = { threadId: ThreadId; target: ReviewTarget; delivery?: ReviewDelivery | null };
+export type ReviewStartParams = {
+  threadId: ThreadId;
+  target: ReviewTarget;
+  delivery?: ReviewDelivery | null;
+  /** Latigo's own. */
+  budget?: Budget | null;
+};
 
 export type ReviewStartResponse = { turn: Turn; reviewThreadId: ThreadId };
 
@@ -1527,6 +1561,8 @@ export type TokenUsage = {
   outputTokens: number;
   /** The part of the output that was reasoning. */
   reasoningOutputTokens: number;
+  /** Latigo's own. It is left out unless the price of every token is known. */
+  costUsd?: number | null;
 };
 
 export type TokenUsageNotification = { threadId: ThreadId; turnId: TurnId; tokenUsage: ThreadTokenUsage; cursor?: Cursor | null };
@@ -1605,6 +1641,8 @@ export type TurnStartParams = {
   input: UserInput[];
   clientUserMessageId?: string | null;
   outputSchema?: unknown;
+  /** Latigo's own. It counts only when the message starts a turn. */
+  budget?: Budget | null;
   cwd?: string | null;
   approvalPolicy?: ApprovalPolicy | null;
   sandboxPolicy?: SandboxPolicy | null;
@@ -1629,6 +1667,41 @@ export type TurnSteerParams = {
 };
 
 export type TurnSteerResponse = { turnId: TurnId };
+
+export type UndoOutcome =
+  | "restored"
+  | "removed"
+  | "failed"
+  /** Someone has changed it since, and their change stays. */
+  | "conflict"
+  /** No copy of it was kept. */
+  | "notCovered";
+
+/** Undoes the last turn that changed files and has not been undone. */
+export type UndoParams = {
+  threadId: ThreadId;
+  /** Undoes this turn and all that came after it. */
+  toTurnId?: TurnId | null;
+  /** Only says what would happen. */
+  dryRun?: boolean;
+  /** Also erases those turns from the conversation, which no redo brings back. */
+  conversation?: boolean;
+};
+
+export type UndoResponse = {
+  /** The turns whose changes it was about, oldest first. */
+  turnIds: TurnId[];
+  /** Every file and link that they changed, and each folder that could not be put back, in order of path. */
+  paths: UndonePath[];
+};
+
+export type UndonePath = {
+  /** Bytes that are not UTF-8 are replaced. */
+  path: string;
+  outcome: UndoOutcome;
+  /** Why it was not covered, or failed. */
+  reason: string | null;
+};
 
 export type UnsubscribeStatus = "notLoaded" | "notSubscribed" | "unsubscribed";
 
