@@ -43,8 +43,10 @@ export function Changes({ conversation }: { conversation: Conversation }) {
         <FileDiffs changes={changes} cwd={thread.value?.cwd ?? ""} />
       ) : (
         <p class="empty">
-{diff === undefined ? "No patch has been applied. What commands change is shown only for a turn that runs while this page is open." : "Nothing has changed."}
-</p>
+          {diff === undefined
+            ? "No patch has been applied. What commands change is shown only for a turn that runs while this page is open."
+            : "Nothing has changed."}
+        </p>
       )}
     </aside>
   );
