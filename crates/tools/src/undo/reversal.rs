@@ -81,7 +81,7 @@ impl Reversal {
         for step in self.steps.iter().rev().filter(|step| step.before != State::Absent) {
             attempt(step, &|folder, name| clear(&folder, name, step));
         }
-        for step in &self.steps {
+        for step in self.steps.iter().filter(|step| step.after != State::Absent) {
             attempt(step, &|folder, name| make(&folder, name, step, vault));
         }
         for step in self.steps.iter().rev() {
