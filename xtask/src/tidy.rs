@@ -7,13 +7,14 @@ use serde_json::Value;
 use crate::{Outcome, workspace_root};
 
 /// A crate may depend only on the rows above its own. Tests may also use `testkit`.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["protocol", "net", "proxy"],
     &["account", "client", "config", "store", "sandbox", "model", "words"],
     &["tools", "mcp-client", "tui", "web"],
     &["core"],
     &["launch"],
     &["app-server", "exec", "mcp-server", "acp"],
+    &["fleet"],
     &["latigo", "testkit"],
     &["xtask", "examples"],
 ];

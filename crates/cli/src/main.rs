@@ -45,7 +45,11 @@ enum Command {
     #[command(visible_alias = "e")]
     Exec(Box<latigo_exec::Args>),
     Review(Box<latigo_exec::ReviewArgs>),
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
+    Worker(Box<latigo_fleet::WorkerArgs>),
+    Tasks(latigo_fleet::TasksArgs),
+    #[command(hide = true)]
+    TaskServer(latigo_fleet::TaskServerArgs),
     AppServer(latigo_app_server::Args),
     McpServer(latigo_mcp_server::Args),
     Acp(latigo_acp::Args),
@@ -80,6 +84,9 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Exec(args) => Ok(args.run(host).await),
         Command::Review(args) => Ok(args.run(host).await),
         Command::Serve(args) => args.run(host).await,
+        Command::Worker(args) => Ok(Box::pin(args.run(host)).await?),
+        Command::Tasks(args) => Ok(Box::pin(args.run(host)).await?),
+        Command::TaskServer(args) => Ok(args.run(host).await?),
         Command::AppServer(args) => Ok(args.run(host).await?),
         Command::McpServer(args) => args.run(host).await,
         Command::Acp(args) => Ok(args.run(host).await?),

@@ -12,6 +12,7 @@ use std::{
 use latigo_app_server::{ListenError, Server};
 use latigo_client::Transport;
 use latigo_core::{Harness, Host};
+use latigo_fleet::{FleetFlags, Gateway};
 use latigo_launch::{ConfigFlags, GateFlags, RemoteFlags, stop_signal};
 use latigo_net::gate::{Token, TokenError};
 use latigo_web::Upstream;
@@ -24,6 +25,7 @@ const PIPE_BYTES: usize = 64 << 10;
 
 /// Serve the web app and its HTTP API, and print the link that signs a browser in
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("in_a_fleet").arg("database").conflicts_with_all(["demo", "remote", "token_file"]))]
 pub(crate) struct Args {
     #[command(flatten)]
     config: ConfigFlags,
@@ -46,15 +48,17 @@ pub(crate) struct Args {
     /// How long running turns get to finish when the server is told to stop
     #[arg(long, value_name = "SECONDS", default_value_t = 25)]
     drain_timeout: u32,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 impl Args {
     pub(crate) async fn run(self, mut host: Host) -> Outcome {
-        let token = self.token(&mut host)?;
+        if self.fleet.has_database() {
+            return Box::pin(self.run_gateway(host)).await;
+        }
+        let (token, listener) = (self.token(&mut host)?, self.listen().await?);
         self.config.apply(&mut host);
-        let address = SocketAddr::new(self.host, self.port);
-        let unusable = |source| ListenError::Bind { address: address.to_string(), source };
-        let listener = TcpListener::bind(address).await.map_err(unusable)?;
 
         let tour = self.demo.then(|| Tour::new(host.clone())).transpose()?;
         let (upstream, own_server) = match self.remote.remote(&host)? {
@@ -74,9 +78,6 @@ impl Args {
         };
 
         let told_to_stop = stop_signal()?;
-        if !address.ip().is_loopback() {
-            eprintln!("warning: http:// is not encrypted; between machines, put a TLS proxy or an ssh tunnel in front");
-        }
         println!("Open {}", sign_in_link(listener.local_addr()?, &token)?);
         let time_to_drain = Duration::from_secs(if self.demo { 0 } else { self.drain_timeout.into() });
         let stopped = async {
@@ -90,6 +91,29 @@ impl Args {
             failed = latigo_web::serve(listener, self.gate.gate(token), upstream) => failed?,
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// It runs no turn and keeps nothing, so it has nothing to drain.
+    async fn run_gateway(self, mut host: Host) -> Outcome {
+        let listener = self.listen().await?;
+        self.config.apply(&mut host);
+        let (gateway, told_to_stop) = (Gateway::open(self.fleet, host).await?, stop_signal()?);
+        println!("Serving the fleet at http://{}/", listener.local_addr()?);
+        tokio::select! {
+            _ = told_to_stop => {}
+            failed = latigo_web::serve(listener, self.gate.gate_for_users(gateway.users()), gateway.upstream()) => failed?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    async fn listen(&self) -> Result<TcpListener, ListenError> {
+        let address = SocketAddr::new(self.host, self.port);
+        let unusable = |source| ListenError::Bind { address: address.to_string(), source };
+        let listener = TcpListener::bind(address).await.map_err(unusable)?;
+        if !address.ip().is_loopback() {
+            eprintln!("warning: http:// is not encrypted; between machines, put a TLS proxy or an ssh tunnel in front");
+        }
+        Ok(listener)
     }
 
     fn token(&self, host: &mut Host) -> Result<Token, TokenError> {

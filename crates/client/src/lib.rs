@@ -36,5 +36,5 @@ pub use self::{
     event::{Asked, Event, Events, Question},
     remote::Remote,
     run::Run,
-    transport::{Direction, Transport},
+    transport::{Direction, Transport, last_words},
 };

@@ -77,7 +77,7 @@ impl Transport {
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|source| Error::Spawn { program, source })?;
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both were piped");
-        let stderr = tokio::spawn(tail(child.stderr.take()));
+        let stderr = tokio::spawn(last_words(child.stderr.take()));
         let Self { outgoing, incoming } = Self::lines(stdin, stdout);
         Ok(Self::new(outgoing, incoming.chain(stream::once(async { Err(exit(child, stderr).await) }))))
     }
@@ -97,7 +97,8 @@ impl Transport {
     }
 }
 
-async fn tail(stderr: Option<ChildStderr>) -> String {
+/// Reads a process's stderr to its end, and gives the last of it.
+pub async fn last_words(stderr: Option<ChildStderr>) -> String {
     let (Some(mut stderr), mut kept) = (stderr, Vec::new()) else { return String::new() };
     while stderr.read_buf(&mut kept).await.is_ok_and(|count| count > 0) {
         kept.drain(..kept.len().saturating_sub(STDERR_TAIL_BYTES));

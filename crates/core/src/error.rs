@@ -89,6 +89,8 @@ pub enum Error {
     Stuck { tool: String, times: usize },
     #[error("a {0:?} hook stopped the turn: {1}")]
     StoppedByHook(HookEvent, String),
+    #[error("{0}")]
+    GivenUp(String),
     #[error("the turn failed because of a bug in Latigo: {0}")]
     Panicked(String),
 }

@@ -10,7 +10,7 @@ use latigo_config::Host;
 use latigo_model::ModelProvider;
 use latigo_protocol::{ServerNotification, SessionSource, ThreadId};
 use latigo_proxy::{Resolver, SystemResolver};
-use latigo_store::{Origin, ReadQuery, SqliteStore, StoreError, ThreadInfo, ThreadStore};
+use latigo_store::{Origin, ReadQuery, Settings, SqliteStore, StoreError, ThreadInfo, ThreadStore};
 use latigo_tools::{
     skills::Finder,
     undo::{Tree, Vault},
@@ -133,6 +133,11 @@ impl Harness {
     pub async fn start_thread(&self, options: ThreadOptions) -> Result<Thread, Error> {
         let chosen = Chosen::resolve(self.host(), None, &options)?;
         self.create(chosen, options, None, Origin::Records(Vec::new())).await
+    }
+
+    /// What a thread started with `options` would run with.
+    pub fn settings_for(&self, options: &ThreadOptions) -> Result<Settings, Error> {
+        Ok(Chosen::resolve(self.host(), None, options)?.settings)
     }
 
     /// Loads a stored thread, or returns the loaded one, and applies whatever `options` change.

@@ -28,6 +28,16 @@ pub(crate) enum Found {
     Changed,
 }
 
+/// A turn that has begun in the log, and that nobody runs.
+pub(crate) struct OpenTurn {
+    pub(crate) id: TurnId,
+    pub(crate) at_ms: i64,
+    /// The position after the log's last record.
+    pub(crate) end: Seq,
+    /// Whether anyone has worked on it.
+    pub(crate) has_records: bool,
+}
+
 impl Journal {
     pub(crate) fn new(store: Arc<dyn ThreadStore>, thread: ThreadId) -> Self {
         Self { store, thread, lease: None, last_epoch: None, receipts: None }
@@ -58,6 +68,26 @@ impl Journal {
         match self.close_open_turn().await {
             Ok(()) => Ok(Found::Changed),
             Err(error) => Err(self.give_up(error).await),
+        }
+    }
+
+    /// Takes the lease in order to go on with the turn that the log holds open. Only its open items are closed. The lease
+    /// must be released, unless there is no such turn.
+    pub(crate) async fn claim_open_turn(&mut self) -> Result<Option<OpenTurn>, StoreError> {
+        let lease = *self.lease.insert(self.store.claim(self.thread).await?);
+        self.receipts = None;
+        let found = async {
+            let Some((start, Record::TurnStarted { id, at_ms })) = self.open_turn().await? else { return Ok(None) };
+            let closed = self.open_items_cut_short(start, &id).await?;
+            if !closed.is_empty() {
+                self.append(&closed, Then::Hold).await?;
+            }
+            let end = lease.next_seq + closed.len() as Seq;
+            Ok(Some(OpenTurn { id, at_ms, end, has_records: end > start + 1 }))
+        };
+        match found.await {
+            Ok(Some(turn)) => Ok(Some(turn)),
+            nothing => self.give_up(nothing).await,
         }
     }
 
@@ -118,9 +148,16 @@ impl Journal {
         Ok(last.filter(|(_, record)| record.kind() == Kind::TurnStarted))
     }
 
-    /// Whatever had started is closed as failed, and is never run again.
     async fn close_open_turn(&mut self) -> Result<(), StoreError> {
         let Some((start, Record::TurnStarted { id, at_ms })) = self.open_turn().await? else { return Ok(()) };
+        let mut records = self.open_items_cut_short(start, &id).await?;
+        // When the process died is not known.
+        records.push(Record::TurnEnded { status: TurnStatus::Interrupted, error: None, at_ms });
+        self.append(&records, Then::Hold).await.map(drop)
+    }
+
+    /// Whatever had started is closed as failed, and is never run again.
+    async fn open_items_cut_short(&self, start: Seq, turn: &TurnId) -> Result<Vec<Record>, StoreError> {
         let mut open: Vec<ThreadItem> = Vec::new();
         let activity = ReadQuery::of(&[Kind::ItemStarted, Kind::Activity]).within(start..ReadQuery::END);
         for (_, record) in self.store.read(self.thread, activity).await? {
@@ -130,11 +167,7 @@ impl Journal {
                 _ => {}
             }
         }
-        let mut records: Vec<Record> =
-            open.into_iter().map(|item| Record::Item { turn_id: id.clone(), item: cut_short(item) }).collect();
-        // When the process died is not known.
-        records.push(Record::TurnEnded { status: TurnStatus::Interrupted, error: None, at_ms });
-        self.append(&records, Then::Hold).await.map(drop)
+        Ok(open.into_iter().map(|item| Record::Item { turn_id: turn.clone(), item: cut_short(item) }).collect())
     }
 }
 

@@ -59,7 +59,7 @@ pub use latigo_store as store;
 pub use providers::{LocalServer, ProviderCheck};
 pub use review::ReviewError;
 pub use settings::ThreadOptions;
-pub use thread::{Cut, Prompt, RunningTurn, Thread};
+pub use thread::{Course, Cut, Prompt, RunningTurn, Thread};
 pub use undo::Undoable;
 pub use workspace::Workspace;
 

@@ -96,6 +96,10 @@ impl GateFlags {
     pub fn gate(self, token: impl Into<TokenDigest>) -> Gate {
         Gate::new(token, self.allow_host, self.allow_origin)
     }
+
+    pub fn gate_for_users(self, users: Vec<(String, TokenDigest)>) -> Gate {
+        Gate::for_users(users, self.allow_host, self.allow_origin)
+    }
 }
 
 fn host_name(text: &str) -> Result<String, url::ParseError> {

@@ -3,6 +3,10 @@
 use std::{error::Error, sync::Arc};
 
 use reqwest::{ClientBuilder, NoProxy, Url};
+use rustls::{
+    ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 use rustls_platform_verifier::BuilderVerifierExt;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -19,6 +23,8 @@ pub enum SetupError {
     Proxy(String),
     #[error("TLS cannot be set up: {0}")]
     Tls(#[from] rustls::Error),
+    #[error("the file of authorities holds no certificate in PEM form")]
+    NoAuthority,
 }
 
 /// A client for the service at `url`. One on this machine is reached without the proxy.
@@ -61,13 +67,26 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
 }
 
 /// Loading the system's certificates takes longer than a whole local turn, so it is done only when they are needed.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
-fn tls_config(with_certificates: bool) -> Result<rustls::ClientConfig, rustls::Error> {
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()?;
+pub fn tls_config(with_certificates: bool) -> Result<ClientConfig, rustls::Error> {
     let builder = match with_certificates {
-        true => builder.with_platform_verifier()?,
-        false => builder.with_root_certificates(rustls::RootCertStore::empty()),
+        true => tls_builder()?.with_platform_verifier()?,
+        false => tls_builder()?.with_root_certificates(RootCertStore::empty()),
     };
     Ok(builder.with_no_client_auth())
+}
+
+/// For a service whose certificate comes from one of the authorities in `pem`, and from no other.
+pub fn tls_config_trusting(pem: &[u8]) -> Result<ClientConfig, SetupError> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
+    if roots.is_empty() {
+        return Err(SetupError::NoAuthority);
+    }
+    Ok(tls_builder()?.with_root_certificates(roots).with_no_client_auth())
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
+fn tls_builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, rustls::Error> {
+    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
 }

@@ -3,8 +3,9 @@
 use std::time::SystemTime;
 
 use latigo_protocol::{Goal, GoalStatus, GoalUpdate, ThreadId, unix_millis};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum GoalChange {
     /// With no goal and no objective, nothing happens.
     Update(GoalUpdate),

@@ -6,6 +6,8 @@
 pub mod checkpoints;
 mod error;
 mod goal;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod query;
 mod record;
 mod sqlite;
@@ -15,6 +17,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use latigo_protocol::ThreadId;
+use serde::{Deserialize, Serialize};
 
 pub use error::StoreError;
 pub use goal::GoalChange;
@@ -27,7 +30,7 @@ pub use thread::{Change, Settings, ThreadInfo};
 pub const FORMAT_VERSION: u32 = 1;
 
 /// The right to append to one thread. Only one is held at a time, across all processes.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
     pub thread: ThreadId,
     /// Grows by one with each claim, so a holder can tell whether anyone came between.
@@ -49,11 +52,24 @@ pub enum Then {
 #[derive(Debug)]
 pub enum Origin {
     Records(Vec<Record>),
-    /// The records of another thread that come before a position. They are shared, not copied.
+    /// The records of another thread that come before a position. SQLite shares them, and copies nothing.
     Fork {
         parent: ThreadId,
         before: Seq,
     },
+}
+
+impl Origin {
+    /// For a store whose forks are copies.
+    pub async fn into_records(self, store: &dyn ThreadStore) -> Result<Vec<Record>, StoreError> {
+        match self {
+            Self::Records(records) => Ok(records),
+            Self::Fork { parent, before } => {
+                let inherited = store.read(parent, ReadQuery::of(&[]).within(0..before)).await?;
+                Ok(inherited.into_iter().map(|(_, record)| record).collect())
+            }
+        }
+    }
 }
 
 #[async_trait]

@@ -4,7 +4,7 @@ use std::{ops::Range, path::PathBuf};
 
 use latigo_protocol::{SortDirection, ThreadId};
 
-use crate::{Kind, Seq, ThreadInfo};
+use crate::{Kind, Record, Seq, ThreadInfo};
 
 /// Part of a thread's log.
 #[derive(Debug, Clone)]
@@ -23,6 +23,11 @@ impl ReadQuery {
     /// All records of these kinds, oldest first.
     pub fn of(kinds: &'static [Kind]) -> Self {
         Self { kinds, range: 0..Self::END, direction: SortDirection::Asc, limit: usize::MAX }
+    }
+
+    /// A bit for each kind that is asked for, at the place of its number.
+    pub fn kind_bits(&self) -> i64 {
+        self.kinds.iter().map(|&kind| 1 << kind as u8).reduce(|a, b| a | b).unwrap_or(-1)
     }
 
     pub fn within(self, range: Range<Seq>) -> Self {
@@ -79,4 +84,22 @@ pub struct SearchHit {
     pub thread: ThreadInfo,
     /// A line that matched.
     pub line: String,
+}
+
+impl SearchHit {
+    /// A hit if the thread's name and messages hold every one of `words`, in any case.
+    pub(crate) fn find(words: &[String], thread: ThreadInfo, messages: &[(Seq, Record)]) -> Option<Self> {
+        let words: Vec<String> = words.iter().map(|word| word.to_lowercase()).collect();
+        let texts = messages.iter().filter_map(|(_, record)| match record {
+            Record::Item { item, .. } => item.message_text(),
+            _ => None,
+        });
+        let text = texts.chain(thread.name.clone()).collect::<Vec<_>>().join("\n");
+        let lowercase = text.to_lowercase();
+        words.iter().all(|word| lowercase.contains(word)).then(|| {
+            let matches = |(_, lower): &(&str, &str)| words.iter().any(|word| lower.contains(word));
+            let line = text.lines().zip(lowercase.lines()).find(matches).unwrap_or_default().0.trim().into();
+            Self { thread, line }
+        })
+    }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use axum::{
-    extract::{RawQuery, State},
+    extract::{Extension, RawQuery},
     http::HeaderMap,
     response::{
         IntoResponse,
@@ -28,7 +28,7 @@ pub(crate) const MAX_THREADS: usize = 100;
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 pub(crate) async fn stream(
-    State(upstream): State<Upstream>,
+    Extension(upstream): Extension<Upstream>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Failure> {

@@ -12,7 +12,7 @@ use axum::{
 };
 use latigo_net::gate::Gate;
 
-use crate::error::Failure;
+use crate::{Upstream, error::Failure};
 
 /// With no trusted type to be had, the browser refuses to turn any string into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
@@ -43,11 +43,13 @@ pub(crate) async fn screen(State(gate): State<Arc<Gate>>, request: Request, next
     (ALWAYS, origin, response).into_response()
 }
 
+/// A handler gets its way to the app server only from here, and so only as the user whose token it is.
 pub(crate) async fn require_token(
-    State(gate): State<Arc<Gate>>,
-    request: Request,
+    State((gate, upstream)): State<(Arc<Gate>, Upstream)>,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    gate.check_token(request.headers())?;
+    let upstream = upstream.for_user(gate.user(request.headers())?);
+    request.extensions_mut().insert(upstream);
     Ok(next.run(request).await)
 }

@@ -7,6 +7,7 @@ mod assets;
 mod error;
 mod events;
 mod guard;
+mod monitor;
 mod questions;
 mod requests;
 mod upstream;
@@ -23,7 +24,10 @@ use axum::{
 use latigo_net::gate::Gate;
 use tokio::net::TcpListener;
 
-pub use self::upstream::Upstream;
+pub use self::{
+    monitor::{Monitored, serve_monitor},
+    upstream::Upstream,
+};
 
 /// Serves the browser app at `/` and the API under `/api`, until the future is dropped.
 pub async fn serve(listener: TcpListener, gate: Gate, upstream: Upstream) -> io::Result<()> {
@@ -33,11 +37,14 @@ pub async fn serve(listener: TcpListener, gate: Gate, upstream: Upstream) -> io:
         .route("/api/answers/{question}", post(questions::answer))
         .route("/api/{*method}", post(requests::call))
         .layer(DefaultBodyLimit::max(requests::MAX_BODY_BYTES))
-        .route_layer(from_fn_with_state(Arc::clone(&gate), guard::require_token))
+        .route_layer(from_fn_with_state((Arc::clone(&gate), upstream), guard::require_token))
         .fallback(get(assets::file))
-        .layer(from_fn_with_state(gate, guard::screen))
-        .route("/healthz", get(async || "ok\n"))
-        .with_state(upstream);
+        .layer(from_fn_with_state(gate, guard::screen));
+    serve_routes(listener, app).await
+}
+
+async fn serve_routes(listener: TcpListener, routes: Router) -> io::Result<()> {
+    let app = routes.route("/healthz", get(async || "ok\n"));
     // A delta is a small write, which must not wait for the one before it to be acknowledged.
     axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), app).await
 }

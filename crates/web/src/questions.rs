@@ -1,7 +1,7 @@
 //! The server's questions: the names that they go by over HTTP, and `POST /api/answers/NAME`.
 
 use axum::{
-    extract::{Path, State},
+    extract::{Extension, Path},
     http::StatusCode,
 };
 use latigo_protocol::{Method, TerminalsListParams, ThreadId};
@@ -18,7 +18,7 @@ pub(crate) fn name_of(message: &Value) -> Option<String> {
 }
 
 pub(crate) async fn answer(
-    State(upstream): State<Upstream>,
+    Extension(upstream): Extension<Upstream>,
     Path(name): Path<String>,
     JsonBody(result): JsonBody,
 ) -> Result<StatusCode, Failure> {

@@ -2,7 +2,7 @@
 
 use axum::{
     body::Bytes,
-    extract::{FromRequest, Path, Request, State},
+    extract::{Extension, FromRequest, Path, Request},
     response::Response,
 };
 use latigo_protocol::{InitializeParams, Method};
@@ -33,7 +33,7 @@ impl<S: Send + Sync> FromRequest<S> for JsonBody {
 }
 
 pub(crate) async fn call(
-    State(upstream): State<Upstream>,
+    Extension(upstream): Extension<Upstream>,
     Path(method): Path<String>,
     JsonBody(params): JsonBody,
 ) -> Result<Response, Failure> {

@@ -10,20 +10,35 @@ use serde_json::{Value, json};
 use crate::error::Failure;
 
 type Dialled = Result<Transport, latigo_client::Error>;
+type Dial = dyn Fn(&str) -> BoxFuture<'static, Dialled> + Send + Sync;
 
 /// The way to an app server whose turns outlive their clients.
 #[derive(Clone)]
-pub struct Upstream(Arc<dyn Fn() -> BoxFuture<'static, Dialled> + Send + Sync>);
+pub struct Upstream {
+    dial: Arc<Dial>,
+    user: Arc<str>,
+}
 
 impl Upstream {
     /// Each call of `dial` makes a new connection.
     pub fn new<F: Future<Output = Dialled> + Send + 'static>(dial: impl Fn() -> F + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move || dial().boxed()))
+        Self::per_user(move |_| dial())
+    }
+
+    /// As [`Self::new`], and `dial` is given the name that the gate knows the request's user by.
+    pub fn per_user<F: Future<Output = Dialled> + Send + 'static>(
+        dial: impl Fn(&str) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self { dial: Arc::new(move |user| dial(user).boxed()), user: "".into() }
+    }
+
+    pub(crate) fn for_user(self, user: &str) -> Self {
+        Self { user: user.into(), ..self }
     }
 
     /// Also gives the result of `initialize`.
     pub(crate) async fn connect(&self) -> Result<(Connection, Value), Failure> {
-        let mut connection = Connection { transport: self.0().await?, unread: VecDeque::new() };
+        let mut connection = Connection { transport: (self.dial)(&self.user).await?, unread: VecDeque::new() };
         let greeting = json!(InitializeParams::new("latigo-web", env!("CARGO_PKG_VERSION")));
         let server = connection.call(InitializeParams::NAME, greeting).await?;
         connection.send(json!(ClientNotification::Initialized)).await?;

@@ -14,7 +14,9 @@ use tracing::Instrument;
 
 use super::{Active, Cut, Incoming, Prompt, Thread};
 use crate::{
-    Error, budget, joined,
+    Error, budget,
+    error::Stop,
+    joined,
     journal::{Found, Journal},
     now_ms,
     tools::user_shell,
@@ -32,6 +34,20 @@ enum Work {
     },
     /// What the plan says, which needs a turn of its own.
     Alone,
+    Messages(Vec<Incoming>),
+}
+
+/// What is to become of a turn that is taken up.
+#[derive(Debug, Clone)]
+pub enum Course {
+    /// If it had been worked on, the model is first told `notice`.
+    GoOn {
+        notice: String,
+    },
+    Interrupt,
+    Fail {
+        cause: String,
+    },
 }
 
 impl Thread {
@@ -41,6 +57,34 @@ impl Thread {
         let message = Work::Message(Incoming::from_user(prompt.input, prompt.client_id, &cwd)?.into());
         let plan = Plan { output_schema: prompt.output_schema, budget: prompt.budget, ..Plan::default() };
         self.dispatch(message, plan, prompt.settings).await
+    }
+
+    /// Runs the turn that the log holds open: one that a queue has begun, or whose process has died. What was under way
+    /// in it is closed as failed. Of `prompts`, only the input and the client's id count.
+    pub async fn take_up(&self, prompts: Vec<Prompt>, course: Course) -> Result<Turn, Error> {
+        let cwd = self.chosen().settings.cwd;
+        let messages = prompts.into_iter().map(|prompt| Incoming::from_user(prompt.input, prompt.client_id, &cwd));
+        let mut messages = messages.collect::<Result<Vec<_>, _>>()?;
+        self.update_settings(SettingsOverrides::default()).await?;
+        self.uncancellable(async move |thread| {
+            let mut journal = thread.journal_while_idle().await?;
+            let open = journal.claim_open_turn().await?.ok_or(Error::NoActiveTurn("take up"))?;
+            *thread.0.context.lock().await = None;
+            let stop = match course {
+                Course::GoOn { notice } => {
+                    messages.splice(..0, open.has_records.then(|| Incoming::nudge(notice)));
+                    None
+                }
+                Course::Interrupt => Some(Stop::Interrupted),
+                Course::Fail { cause } => Some(Error::GivenUp(cause).into()),
+            };
+            let turn = Turn::started(open.id, open.at_ms, ItemsView::NotLoaded);
+            let cursor = Cursor::after(open.end - 1, open.at_ms);
+            let recorder = thread.begin(turn.clone(), cursor, Work::Messages(messages), Budget::default());
+            tokio::spawn(turn::run(recorder, Plan { stop, ..Plan::default() }, open.at_ms).in_current_span());
+            Ok(turn)
+        })
+        .await
     }
 
     /// As [`Self::submit`], for a message from the harness.
@@ -147,11 +191,16 @@ impl Thread {
 
     /// Takes the lease, which must be released, unless a turn is running.
     pub(crate) async fn claim_while_idle(&self) -> Result<MutexGuard<'_, Journal>, Error> {
-        let mut journal = self.journal_between_endings().await?;
+        let mut journal = self.journal_while_idle().await?;
+        journal.claim().await?;
+        Ok(journal)
+    }
+
+    async fn journal_while_idle(&self) -> Result<MutexGuard<'_, Journal>, Error> {
+        let journal = self.journal_between_endings().await?;
         if let Some(active) = &self.0.state.lock().active {
             return Err(Error::TurnRunning(active.turn.id.clone()));
         }
-        journal.claim().await?;
         Ok(journal)
     }
 
@@ -217,6 +266,7 @@ impl Thread {
                 drop(active.side_jobs.spawn(user_shell::run(Recorder::new(self, active), command, timeout)))
             }
             Work::Alone => {}
+            Work::Messages(messages) => messages.into_iter().for_each(|message| active.post(message)),
         }
     }
 

@@ -25,12 +25,12 @@ use latigo_store::{Change, StoreError, ThreadInfo, ThreadStore};
 use parking_lot::Mutex;
 use tokio::sync::{MappedMutexGuard, Mutex as AsyncMutex, MutexGuard};
 
+pub use self::{control::Course, prompt::Prompt, running::RunningTurn};
 pub(crate) use self::{
     prompt::Incoming,
     session::{Background, Session},
     state::{Active, State},
 };
-pub use self::{prompt::Prompt, running::RunningTurn};
 use crate::{
     Error, Harness, blocking, context::Context, instructions::Instructions, journal::Journal, settings::Chosen,
 };

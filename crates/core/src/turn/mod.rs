@@ -39,6 +39,8 @@ pub(crate) struct Plan {
     pub(crate) budget: Budget,
     pub(crate) compact_first: bool,
     pub(crate) review: Option<Review>,
+    /// Ends the turn before it does anything.
+    pub(crate) stop: Option<Stop>,
 }
 
 /// The task of one turn. However the work ends, a panic included, the turn is closed exactly once.
@@ -102,6 +104,9 @@ pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
 }
 
 async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
+    if let Some(stop) = plan.stop {
+        return Err(stop);
+    }
     // A turn that only runs the user's own command needs no model, and so no agent.
     let mut agent = None;
     let mut wake = || Agent::new(recorder.clone(), plan.output_schema.clone());

@@ -12,7 +12,8 @@ use reqwest::{
 pub use self::token::{Token, TokenDigest, TokenError};
 
 pub struct Gate {
-    token: TokenDigest,
+    /// Each user's name and token. A listener with one token has one user, who has no name.
+    users: Vec<(String, TokenDigest)>,
     hosts: Vec<String>,
     origins: Vec<String>,
 }
@@ -39,9 +40,14 @@ impl Refusal {
 impl Gate {
     /// `hosts` are the names that it goes by, beside any IP address, `localhost` and this machine's name. `origins` are
     /// the pages that may use it, beside its own.
-    pub fn new(token: impl Into<TokenDigest>, mut hosts: Vec<String>, origins: Vec<String>) -> Self {
+    pub fn new(token: impl Into<TokenDigest>, hosts: Vec<String>, origins: Vec<String>) -> Self {
+        Self::for_users(vec![(String::new(), token.into())], hosts, origins)
+    }
+
+    /// As [`Self::new`], with a token for each of several named users.
+    pub fn for_users(users: Vec<(String, TokenDigest)>, mut hosts: Vec<String>, origins: Vec<String>) -> Self {
         hosts.extend(["localhost".into(), rustix::system::uname().nodename().to_string_lossy().into()]);
-        Self { token: token.into(), hosts, origins }
+        Self { users, hosts, origins }
     }
 
     /// A page can point a name of its own at this machine, but it cannot leave that name out of its requests.
@@ -61,17 +67,27 @@ impl Gate {
         if is_welcome { Ok(()) } else { Err(Refusal::Origin) }
     }
 
-    /// A browser cannot give a WebSocket a header, so it offers the token as the subprotocol `bearer.TOKEN`.
     pub fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        self.user(headers).map(drop)
+    }
+
+    /// Whose token a request has. A browser cannot give a WebSocket a header, so it offers the token as the subprotocol
+    /// `bearer.TOKEN`.
+    pub fn user(&self, headers: &HeaderMap) -> Result<&str, Refusal> {
         let credentials = text(headers, &AUTHORIZATION).and_then(|value| value.split_once(' '));
         let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
         let offered = || subprotocols(headers).find_map(|offer| offer.strip_prefix("bearer."));
-        if bearer.or_else(offered).is_some_and(|token| self.accepts(token)) { Ok(()) } else { Err(Refusal::Token) }
+        bearer.or_else(offered).and_then(|token| self.owner_of(token)).ok_or(Refusal::Token)
+    }
+
+    pub fn accepts(&self, token: &str) -> bool {
+        self.owner_of(token).is_some()
     }
 
     /// Only digests are compared, so the time that it takes tells nothing of the token.
-    pub fn accepts(&self, token: &str) -> bool {
-        TokenDigest::of(token.trim()) == self.token
+    fn owner_of(&self, token: &str) -> Option<&str> {
+        let given = TokenDigest::of(token.trim());
+        self.users.iter().find(|(_, digest)| *digest == given).map(|(name, _)| name.as_str())
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     log::Log,
     row::{INFO_COLUMNS, info_of},
 };
-use crate::{Kind, ListQuery, ReadQuery, Record, SearchHit, StoreError, ThreadInfo};
+use crate::{Kind, ListQuery, ReadQuery, SearchHit, StoreError, ThreadInfo};
 
 /// Reads a page from each index range that the filters select, and merges them. A page so costs the same however
 /// many threads there are.
@@ -73,7 +73,6 @@ fn json_unless_empty<T: Serialize>(values: &[T]) -> serde_json::Result<Option<St
 /// Reads the messages themselves. An index would tax every turn for a rare command, would keep words of deleted
 /// threads, and would not find part of a word or text written without spaces.
 pub(super) fn search(db: &Connection, words: &[String], limit: usize) -> Result<Vec<SearchHit>, StoreError> {
-    let words: Vec<String> = words.iter().map(|word| word.to_lowercase()).collect();
     let mut select = db.prepare(&format!("SELECT {INFO_COLUMNS} FROM threads ORDER BY updated_at DESC"))?;
     let mut rows = select.query([])?;
     let mut hits = Vec::new();
@@ -82,17 +81,7 @@ pub(super) fn search(db: &Connection, words: &[String], limit: usize) -> Result<
     {
         let thread = info_of(row)?;
         let messages = Log { db, thread: row.get("key")? }.read(&ReadQuery::of(&[Kind::Message]))?;
-        let texts = messages.iter().filter_map(|(_, record)| match record {
-            Record::Item { item, .. } => item.message_text(),
-            _ => None,
-        });
-        let text = texts.chain(thread.name.clone()).collect::<Vec<_>>().join("\n");
-        let lowercase = text.to_lowercase();
-        if words.iter().all(|word| lowercase.contains(word)) {
-            let matches = |(_, lower): &(&str, &str)| words.iter().any(|word| lower.contains(word));
-            let line = text.lines().zip(lowercase.lines()).find(matches).unwrap_or_default().0.trim().into();
-            hits.push(SearchHit { thread, line });
-        }
+        hits.extend(SearchHit::find(words, thread, &messages));
     }
     Ok(hits)
 }

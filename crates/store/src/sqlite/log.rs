@@ -28,7 +28,7 @@ impl Log<'_> {
                 "DESC"
             }
         };
-        let kinds = query.kinds.iter().map(|&kind| 1 << kind as u8).reduce(|a, b| a | b).unwrap_or(-1_i64);
+        let kinds = query.kind_bits();
         let mut select = self.db.prepare_cached(&format!(
             "SELECT seq, key, has_blobs, body FROM records
              WHERE segment = ? AND seq >= ? AND seq < ? AND (1 << kind) & ? ORDER BY seq {order}"
