@@ -26,7 +26,7 @@ pub enum Error {
     #[error("the params of {method} cannot be sent: {source}")]
     Encode { method: &'static str, source: serde_json::Error },
     #[error("cannot read what the server sent for {method}: {source}")]
-    Decode { method: &'static str, source: serde_path_to_error::Error<serde_json::Error> },
+    Decode { method: &'static str, source: serde_json::Error },
     #[error("thread {0} already has a run; steer that, or let it finish")]
     AlreadyRunning(ThreadId),
 }

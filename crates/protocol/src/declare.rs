@@ -100,6 +100,14 @@ macro_rules! server_messages {
         impl $kind {
             pub(crate) const SIGNATURES: &[Signature] = &[$(signature!($name ($params) $(-> $response)?)),*];
 
+            /// Reads the params of `method` from JSON text, with a fraction of the code that `Deserialize` takes.
+            pub fn parse(method: &str, params: &str) -> serde_json::Result<Self> {
+                match method {
+                    $($name => serde_json::from_str(params).map(Self::$variant),)*
+                    _ => Err(serde::de::Error::custom(RpcError::unknown_method(method))),
+                }
+            }
+
             pub fn method(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => $name,)*

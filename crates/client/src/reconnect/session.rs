@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use super::{
     mend::Verdict,
     questions::{Next, Questions},
-    threads::{Threads, read},
+    threads::Threads,
 };
+use crate::decode::read;
 
 /// The server takes these once for each `clientUserMessageId`.
 const MESSAGES: [&str; 2] = ["turn/start", "turn/steer"];

@@ -6,10 +6,10 @@ use latigo_protocol::{
     CatchUpParams, Cursor, ItemsView, Method, ServerNotification, ThreadId, ThreadItem, Turn, TurnError, TurnId,
     TurnNotification, TurnStatus,
 };
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mend::{OpenItems, Verdict};
+use crate::decode::read;
 
 #[derive(Default)]
 pub(super) struct Threads(HashMap<ThreadId, Followed>);
@@ -58,7 +58,8 @@ impl Threads {
             return Verdict::Pass;
         };
         followed.cursor = read(&params["cursor"]).or(followed.cursor);
-        match notification["method"].as_str().unwrap_or_default() {
+        let method = notification["method"].as_str().unwrap_or_default();
+        match method {
             "turn/started" => followed.running = read(&params["turn"]["id"]),
             "turn/completed" => followed.running = None,
             "thread/deleted" | "thread/archived" => {
@@ -67,7 +68,8 @@ impl Threads {
             }
             _ => {}
         }
-        read(notification).map_or(Verdict::Pass, |event| followed.items.judge(event))
+        ServerNotification::parse(method, &params.to_string())
+            .map_or(Verdict::Pass, |event| followed.items.judge(event))
     }
 
     /// The request that takes up each thread again.
@@ -113,10 +115,6 @@ fn state_of(thread_id: ThreadId, result: &Value) -> impl Iterator<Item = Value> 
     let known = facts.into_iter().filter(|(.., value)| !value.is_null());
     known
         .map(move |(method, name, value)| json!({ "method": method, "params": { "threadId": thread_id, name: value } }))
-}
-
-pub(super) fn read<'a, T: Deserialize<'a>>(value: &'a Value) -> Option<T> {
-    T::deserialize(value).ok()
 }
 
 fn elements(list: &Value) -> impl Iterator<Item = &Value> {
