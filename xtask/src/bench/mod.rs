@@ -6,6 +6,7 @@ mod allowlist;
 mod audience;
 mod doors;
 mod extensions;
+mod fleet;
 mod growth;
 mod history;
 mod load;
@@ -71,6 +72,7 @@ const WORKLOADS: &[Workload] = &[
     own("catch-up", audience::catch_up),
     shared("tokens", network::tokens),
     own("network", network::slow_link),
+    own("fleet", fleet::fleet).sizeless(),
 ];
 
 const fn shared(name: &'static str, run: fn(&Stage) -> Figures) -> Workload {
@@ -108,12 +110,15 @@ pub(crate) struct Args {
     /// Measure a store of 100,000 threads, a thread of 2,000 turns and 2 GB of output instead
     #[arg(long, conflicts_with_all = ["against", "only"])]
     growth: bool,
+    /// Build nothing first, to see that a workload works. Its figures mean little
+    #[arg(long, requires = "program")]
+    unoptimised: bool,
 }
 
 impl Args {
     pub(crate) fn run(self) -> Outcome {
         let built = env::current_exe()?.with_file_name("../release");
-        if cfg!(debug_assertions) {
+        if cfg!(debug_assertions) && !self.unoptimised {
             // The client, the model and the library's workload run in this process, so it has to be optimised too.
             let packages = ["build", "--release", "--package", "latigo", "--package", "xtask"];
             if !Command::new(env!("CARGO")).args(packages).current_dir(workspace_root()).status()?.success() {

@@ -15,6 +15,8 @@ mod control;
 mod crashes;
 mod doors;
 mod exec;
+#[cfg(target_os = "linux")]
+mod fleet;
 mod goals;
 mod hooks;
 mod import;
@@ -41,22 +43,12 @@ mod threads_command;
 mod turn;
 mod undo;
 
-use std::{io::Write, process::Command};
+use std::process::Command;
 
-use latigo_testkit::{Client, Value, World};
+use latigo_testkit::{Client, Value, World, has};
 
 fn world() -> World {
     World::new(env!("CARGO_BIN_EXE_latigo"))
-}
-
-/// Whether this machine has what a test needs. Without it the test is left out, except under `.ci/run`.
-fn has(what: &str, is_there: bool) -> bool {
-    assert!(is_there || std::env::var_os("LATIGO_TEST_EVERYTHING").is_none(), "this machine lacks {what}");
-    if !is_there {
-        // Unlike `eprintln!`, this is not swallowed when the test passes.
-        writeln!(std::io::stderr(), "left out: this machine lacks {what}").ok();
-    }
-    is_there
 }
 
 fn has_program(name: &str) -> bool {

@@ -134,11 +134,14 @@ impl Claim {
     }
 }
 
-/// Frees the tasks of dead workers and this one's strays, and drops the events of runs that are over.
+/// Frees the tasks of dead workers and this one's strays.
 pub(super) async fn tidy(database: &Database, tenure: Tenure, running: &[&String]) -> Result<(), DatabaseError> {
     Tenure::end_overdue(database).await?;
-    database.query("SELECT release_strays($1, $2)", &[&tenure.0, &running]).await?;
-    // A minute gives every gateway the time to read the end of a run.
+    database.query("SELECT release_strays($1, $2)", &[&tenure.0, &running]).await.map(drop)
+}
+
+/// Drops the events of runs that are over. A minute gives every gateway the time to read the end of one.
+pub(super) async fn sweep_events(database: &Database) -> Result<(), DatabaseError> {
     let sql = "DELETE FROM events WHERE (task, epoch, batch) IN (
                    SELECT task, e.epoch, batch FROM events e JOIN tasks k ON k.id = task
                    WHERE told_at < now() - interval '1 minute' AND (k.epoch <> e.epoch OR holder IS NULL)

@@ -42,6 +42,7 @@ const FAILED_RUNS: &str = "latigo_worker_failed_runs_total";
 const LEASES_LOST: &str = "latigo_worker_leases_lost_total";
 const CHECKOUT_SECONDS: &str = "latigo_worker_checkout_seconds_total";
 const RUNNING: &str = "latigo_worker_tasks_running";
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
 
 /// Run a fleet's tasks on this machine
 #[derive(clap::Args)]
@@ -80,6 +81,7 @@ struct Worker {
 struct Runs {
     set: JoinSet<bool>,
     tasks: HashMap<Id, String>,
+    last_swept: Option<Instant>,
 }
 
 impl Args {
@@ -141,7 +143,7 @@ impl Worker {
                 begun = Tenure::begin(&renewals, self.lease) => begun,
                 () = &mut out_of_time => return,
             };
-            let Ok(tenure) = begun.inspect_err(|error| log(error)) else {
+            let Ok(tenure) = begun.inspect_err(|error| log(format_args!("Cannot get a lease: {error}"))) else {
                 sleep(Duration::from_secs(1)).await;
                 continue;
             };
@@ -215,6 +217,10 @@ impl Worker {
         let Fleet { database, file, monitor, .. } = &self.fleet;
         if is_time_to_tidy {
             claim::tidy(database, tenure, &Vec::from_iter(runs.tasks.values())).await?;
+        }
+        if is_time_to_tidy && runs.last_swept.is_none_or(|then| then.elapsed() > SWEEP_EVERY) {
+            runs.last_swept = Some(Instant::now());
+            claim::sweep_events(database).await?;
         }
         let repositories = Vec::from_iter(file.repositories.keys());
         while !monitor.draining.is_cancelled() {

@@ -172,7 +172,7 @@ impl Run<'_> {
         }
     }
 
-    async fn hear(&self, message: Value, server: &TaskServer, relay: &mut Relay) -> Result<(), Fault> {
+    async fn hear(&self, message: Value, server: &mut TaskServer, relay: &mut Relay) -> Result<(), Fault> {
         let params = &message["params"];
         match text(&message["method"]) {
             "fleet/store" => {

@@ -1,7 +1,9 @@
 //! What every store must do.
 
 use latigo_protocol::{SessionSource, SortDirection, ThreadId};
-use latigo_store::{Kind, Lease, ListQuery, Origin, ReadQuery, Record, SqliteStore, StoreError, Then, ThreadStore};
+use latigo_store::{
+    Change, Kind, Lease, ListQuery, Origin, ReadQuery, Record, SqliteStore, StoreError, Then, ThreadStore,
+};
 
 use crate::{append, log, new_thread, said};
 
@@ -18,6 +20,13 @@ macro_rules! on_every_store {
             async fn in_memory() {
                 super::$test(&super::SqliteStore::in_memory()).await;
             }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test]
+            async fn in_postgres() {
+                let Some(cluster) = latigo_testkit::Postgres::start("") else { return };
+                super::$test(&crate::postgres::store_in(&cluster).await.0).await;
+            }
         }
     )*};
 }
@@ -25,6 +34,7 @@ macro_rules! on_every_store {
 on_every_store!(
     a_lease_is_exclusive_and_fences_its_former_holder,
     threads_that_tie_are_each_listed_once,
+    facts_change_and_threads_are_found_by_them,
     logs_match_a_model_through_forks_cuts_and_deletes
 );
 
@@ -64,6 +74,32 @@ async fn threads_that_tie_are_each_listed_once(store: &dyn ThreadStore) {
         assert_eq!([page[0].id, page[1].id], expected);
         query.from = Some(query.position(&page[1]));
     }
+}
+
+async fn facts_change_and_threads_are_found_by_them(store: &dyn ThreadStore) {
+    let thread = create(store, Origin::Records(vec![said("The leap\nYear is \0 wrong")])).await;
+    let other = create(store, Origin::Records(Vec::new())).await;
+    let again = store.create(store.get(thread).await.unwrap(), Origin::Records(Vec::new())).await;
+    assert!(matches!(again, Err(StoreError::AlreadyExists(_))));
+    let named = store.update(thread, Change::Name(Some("It's 100% Calendar".into())));
+    let (named, archived) = tokio::join!(named, store.update(thread, Change::Archived(true)));
+    assert!(named.is_ok() && archived.is_ok());
+
+    let all = ListQuery { sources: vec![SessionSource::Cli.name()], limit: 9, ..ListQuery::default() };
+    for (query, expected) in [
+        (all.clone(), vec![other]),
+        (ListQuery { archived: true, title: Some("'s 100% cal".into()), ..all.clone() }, vec![thread]),
+        (ListQuery { archived: true, title: Some("1_0".into()), ..all.clone() }, vec![]),
+        (ListQuery { folders: vec!["/work".into()], only: Some(vec![other]), ..all.clone() }, vec![other]),
+        (ListQuery { providers: vec!["another".into()], ..all.clone() }, vec![]),
+        (ListQuery { except: vec![other], ..all }, vec![]),
+    ] {
+        assert_eq!(Vec::from_iter(store.list(query).await.unwrap().iter().map(|info| info.id)), expected);
+    }
+    let hits = store.search(vec!["YEAR".into(), "calendar".into()], 9).await.unwrap();
+    assert_eq!(Vec::from_iter(hits.iter().map(|hit| (hit.thread.id, &*hit.line))), [(thread, "Year is \0 wrong")]);
+    store.delete(other).await.unwrap();
+    assert!(matches!(store.read(other, ReadQuery::of(&[])).await, Err(StoreError::NotFound(_))));
 }
 
 async fn logs_match_a_model_through_forks_cuts_and_deletes(store: &dyn ThreadStore) {

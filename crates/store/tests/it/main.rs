@@ -1,6 +1,8 @@
 mod checkpoints;
 mod contract;
 mod files;
+#[cfg(feature = "postgres")]
+mod postgres;
 
 use latigo_protocol::{ApprovalPolicy, SessionSource, ThreadId, ThreadItem};
 use latigo_store::{ReadQuery, Record, Settings, Then, ThreadInfo, ThreadStore};
