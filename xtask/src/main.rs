@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod layout;
 mod live;
 mod tidy;
 
@@ -21,6 +22,8 @@ enum Task {
         #[arg(long)]
         allow_breaking: bool,
     },
+    /// Rewrite the list of code that the linker keeps together. It needs valgrind
+    Layout(layout::Args),
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,
     /// Run a turn on each wire format against llama.cpp and a small model, which are fetched on first use
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
+        Task::Layout(args) => args.run(),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),
     };

@@ -18,13 +18,13 @@ const SOME_LEFT: u8 = 3;
 /// A file that has been changed since is left alone, and the exit code is then 3.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Undo this turn and all that came after it
+    /// Undo this turn and all that came after it in its thread
     #[arg(long, value_name = "TURN")]
     to: Option<String>,
     /// Only say what would happen
     #[arg(short = 'n', long)]
     dry_run: bool,
-    /// Also erase those turns from the conversation, for good
+    /// Also erase the conversation from there on, for good
     #[arg(long)]
     conversation: bool,
     /// Undo the last undo
@@ -45,17 +45,22 @@ impl Args {
     pub(crate) async fn run(self, host: Host) -> Outcome {
         let (harness, mut out) = (Harness::new(host), io::stdout());
         let (here, to_turn_id) = (&harness.host().cwd, self.to.as_deref().map(Into::into));
-        let id = match self.thread {
-            Some(id) => id,
-            None => harness.last_to_change(here).await?.ok_or("no agent's changes to this folder are on record")?,
+        let standing = match self.thread {
+            Some(thread) => harness.undoable(thread).await?,
+            None => harness.undoable_in(here).await?,
         };
         if self.list {
-            for undoable in harness.undoable(id).await?.iter().rev() {
-                writeln!(out, "{}  {}", undoable.turn, time(undoable.at_ms / 1000))?;
+            for (turn, at_ms) in standing.iter().rev().filter_map(|set| Some((set.turn.as_ref()?, set.at_ms))) {
+                writeln!(out, "{turn}  {}", time(at_ms / 1000))?;
             }
             return Ok(ExitCode::SUCCESS);
         }
-        let thread = harness.load_thread(id).await?;
+        let named = standing.iter().find(|set| set.turn.is_some() && set.turn == to_turn_id);
+        let meant = named.or(standing.iter().rfind(|set| set.turn.is_none() == self.redo)).map(|set| set.thread);
+        let nothing = if self.redo { "there is nothing to redo here" } else { "there is nothing to undo here" };
+        let thread = harness.load_thread(self.thread.or(meant).ok_or(nothing)?).await?;
+        // An undo is soon over, and one that is cut short leaves a workspace that is neither old nor new.
+        let _signals_wait = latigo_launch::stop_signal()?;
         let done = match self.redo {
             true => thread.redo(self.dry_run).await?,
             false => thread.undo(Undo { to_turn_id, dry_run: self.dry_run, conversation: self.conversation }).await?,
@@ -65,6 +70,9 @@ impl Args {
         } else {
             for path in &done.paths {
                 writeln!(out, "{:12}{}", path.outcome, printable(&path.describe(here)).replace('\n', " "))?;
+            }
+            if self.conversation {
+                eprintln!("Turns that go from the conversation: {}.", done.turns_to_erase);
             }
             eprintln!("{}", self.summary(&done));
         }

@@ -16,7 +16,7 @@ use tokio::{
 use tokio_tungstenite::{WebSocketStream, client_async_with_config, tungstenite::Message};
 use url::Url;
 
-use crate::{Error, Transport};
+use crate::{Error, Transport, reconnect::PATIENCE};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -33,6 +33,7 @@ pub struct Remote {
     place: Place,
     token: Option<SecretString>,
     proxy: Option<Proxy>,
+    patience: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -51,11 +52,20 @@ impl Remote {
             Some(("wss", rest)) => Url::parse(&format!("https://{rest}")).ok(),
             _ => None,
         };
-        Ok(Self { place: Place::Network(url.ok_or_else(|| Error::Address(address.into()))?), token: None, proxy: None })
+        Ok(Self::at(Place::Network(url.ok_or_else(|| Error::Address(address.into()))?)))
     }
 
     pub fn unix(path: impl Into<PathBuf>) -> Self {
-        Self { place: Place::Socket(path.into()), token: None, proxy: None }
+        Self::at(Place::Socket(path.into()))
+    }
+
+    fn at(place: Place) -> Self {
+        Self { place, token: None, proxy: None, patience: PATIENCE }
+    }
+
+    /// How long a server that is being asked may stay silent before the connection counts as lost. The default is a minute.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
     }
 
     pub fn token(self, token: &str) -> Self {
@@ -78,7 +88,7 @@ impl Remote {
     /// A transport that is [`reconnecting`](Transport::reconnecting).
     pub async fn connect(&self) -> Result<Transport, Error> {
         let remote = self.clone();
-        Transport::reconnecting(move || {
+        Transport::reconnecting_with(self.patience, move || {
             let remote = remote.clone();
             async move { remote.dial().await }
         })

@@ -100,7 +100,7 @@ async fn an_end_that_cannot_be_read_is_an_error_and_no_hang() {
     let ((mut server, client, _), thread) = (Server::start().await, ThreadId::generate());
     let run = server.run(&client, thread).await;
     server.notify("turn/completed", json!({ "threadId": thread, "turn": turn("main", "vanished") }));
-    assert!(run.finish().await.unwrap_err().to_string().contains("turn.status: unknown variant `vanished`"));
+    assert!(run.finish().await.unwrap_err().to_string().contains("unknown variant `vanished`"));
 }
 
 #[tokio::test]

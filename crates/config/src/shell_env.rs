@@ -67,7 +67,7 @@ impl Keys {
             let is_model_key = key_names.contains(&&*name) || keys.iter().any(|key| value.contains(key.trim()));
             inherited
                 && !is_model_key
-                && (policy.ignore_default_excludes || !looks_secret(&name))
+                && (policy.ignore_default_excludes || !looks_secret(&name, &value))
                 && !excluded.iter().any(|pattern| pattern.matches(&name))
                 && (included.is_empty() || included.iter().any(|pattern| pattern.matches(&name)))
         });
@@ -83,9 +83,9 @@ impl ShellEnvironmentPolicy {
     }
 }
 
-fn looks_secret(name: &str) -> bool {
+fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    if name.starts_with("OTEL_") && name.ends_with("_HEADERS") {
+    if name.starts_with("OTEL_") && (name.ends_with("_HEADERS") || name.ends_with("_ENDPOINT") && value.contains('@')) {
         return true;
     }
     // These name settings, and git refuses to run when one of them is missing.

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use latigo_protocol::{Budget, TokenUsage};
+use latigo_protocol::{Budget, ServerNotification, ThreadItem, TokenUsage};
 
 #[derive(Debug, Default, clap::Args)]
 pub(crate) struct BudgetFlags {
@@ -44,23 +44,40 @@ fn positive(text: &str) -> Option<f64> {
 pub(crate) struct Spent {
     /// Set when the first turn has started.
     pub(crate) since: Option<Instant>,
-    steps: u64,
+    replies: u64,
+    items: u64,
     pub(crate) usage: TokenUsage,
 }
 
 impl Spent {
-    pub(crate) fn add_step(&mut self, usage: TokenUsage) {
-        self.steps += 1;
-        self.usage += usage;
+    pub(crate) fn note(&mut self, notification: &ServerNotification) {
+        match notification {
+            ServerNotification::TokenUsageUpdated(updated) => {
+                self.replies += 1;
+                self.usage += updated.token_usage.last;
+            }
+            ServerNotification::ItemCompleted(completed) => {
+                let is_of_a_step =
+                    !matches!(completed.item, ThreadItem::UserMessage { .. } | ThreadItem::Reasoning { .. });
+                self.items += u64::from(is_of_a_step);
+            }
+            _ => {}
+        }
     }
 
-    pub(crate) fn rest_of(&self, budget: Budget) -> Budget {
+    /// `None` if nothing is left.
+    pub(crate) fn rest_of(&self, budget: Budget) -> Option<Budget> {
+        // With a service that reports no usage, each item is taken for a step.
+        let steps = if self.replies > 0 { self.replies } else { self.items };
         let seconds = self.since.map_or(0.0, |since| since.elapsed().as_secs_f64());
-        Budget {
-            max_steps: budget.max_steps.map(|max| max.saturating_sub(self.steps)),
+        let rest = Budget {
+            max_steps: budget.max_steps.map(|max| max.saturating_sub(steps)),
             max_tokens: budget.max_tokens.map(|max| max.saturating_sub(self.usage.billed_tokens())),
             max_cost_usd: budget.max_cost_usd.map(|max| (max - self.usage.cost_usd.unwrap_or_default()).max(0.0)),
             timeout_seconds: budget.timeout_seconds.map(|max| (max - seconds).max(0.0)),
-        }
+        };
+        let is_spent = [rest.max_steps, rest.max_tokens].contains(&Some(0))
+            || [rest.max_cost_usd, rest.timeout_seconds].contains(&Some(0.0));
+        (!is_spent).then_some(rest)
     }
 }

@@ -165,9 +165,14 @@ impl<P: Place> Run<'_, P> {
             if repairs == MAX_REPAIRS {
                 return Err(ExecError::Misfit { repairs, faults });
             }
+            let Some(budget) = self.spent.rest_of(self.budget) else {
+                let spent =
+                    format!("the budget is spent ({}), and the answer does not fit --output-schema", self.spent.usage);
+                return Err(ExecError::BudgetSpent(format!("{spent}:\n{faults}")));
+            };
             repairs += 1;
             self.view.warn(&format!("the answer does not fit --output-schema, so it is sent back:\n{faults}"))?;
-            let repair = Prompt { budget: self.spent.rest_of(self.budget), ..schema.repair(&faults) };
+            let repair = Prompt { budget, ..schema.repair(&faults) };
             running = self.place.start(&self.thread, Task::Prompt(repair.into())).await?;
         }
     }
@@ -179,9 +184,7 @@ impl<P: Place> Run<'_, P> {
             {
                 self.report.clone_from(report);
             }
-            if let ServerNotification::TokenUsageUpdated(updated) = notification {
-                self.spent.add_step(updated.token_usage.last);
-            }
+            self.spent.note(notification);
             self.view.show(notification)
         };
         Ok(follow(running, &mut *self.stop, show).await?.answer().unwrap_or_default().into())

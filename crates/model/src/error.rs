@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use latigo_protocol::TokenUsage;
 use serde_json::Value;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -16,6 +17,8 @@ pub struct ModelError {
     pub param: Option<String>,
     /// The size of the model's context, which some services give when it overflows.
     pub context_window: Option<u64>,
+    /// What a reply has cost although it was not finished.
+    pub usage: Option<Box<TokenUsage>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -111,7 +114,15 @@ impl ModelError {
     }
 
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), status: None, retry_after: None, param: None, context_window: None }
+        Self {
+            fault,
+            message: message.into(),
+            status: None,
+            retry_after: None,
+            param: None,
+            context_window: None,
+            usage: None,
+        }
     }
 
     pub(crate) fn garbled(cause: impl fmt::Display) -> Self {
@@ -132,6 +143,10 @@ impl ModelError {
 
     pub(crate) fn unfinished(fault: Fault, reason: &str) -> Self {
         Self::new(fault, format!("the model stopped before it had finished: {reason}"))
+    }
+
+    pub(crate) fn costing(self, usage: Option<TokenUsage>) -> Self {
+        Self { usage: self.usage.or(usage.map(Box::new)), ..self }
     }
 
     /// Whether the service's words hold one of these lower-case phrases.
@@ -155,6 +170,7 @@ impl ModelError {
         let how = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         let cure = if codes.contains(&PLAN_LIMIT_CODE) { " See https://chatgpt.com/settings/usage" } else { "" };
         Self {
+            usage: None,
             fault,
             status,
             retry_after: delay_in_message(&said),

@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use futures::{Stream, stream};
+use latigo_protocol::TokenUsage;
 
 use crate::{ModelError, ModelEvent, Slot, http, responses::Exchange};
 
@@ -27,6 +28,11 @@ impl Events {
 }
 
 pub(crate) trait Decode: Send {
+    /// What the reply has cost so far, in a format that tells before its end.
+    fn usage(&self) -> Option<TokenUsage> {
+        None
+    }
+
     /// Reads the data of one event.
     fn decode(&mut self, data: &str, out: &mut Output) -> Result<(), ModelError>;
 
@@ -59,7 +65,7 @@ pub(crate) fn stream(
     stream::unfold(reading, |mut reading| async move {
         while reading.ready.is_empty() && reading.events.is_some() {
             if let Err(error) = reading.advance().await {
-                (reading.events, reading.failure) = (None, Some(error));
+                (reading.events, reading.failure) = (None, Some(error.costing(reading.decoder.usage())));
             }
         }
         let next = reading.ready.pop_front().map(Ok).or_else(|| reading.failure.take().map(Err))?;

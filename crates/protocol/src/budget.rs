@@ -8,6 +8,7 @@ use crate::TokenUsage;
 /// Limits for one turn, with its sub-agents and its compactions. What is left out comes from the configuration.
 #[apply(wire!)]
 #[derive(Copy, Default)]
+#[serde(deny_unknown_fields)]
 pub struct Budget {
     /// Requests to the model.
     pub max_steps: Option<u64>,

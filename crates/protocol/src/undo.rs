@@ -43,7 +43,9 @@ pub struct RedoParams {
 pub struct UndoResponse {
     /// The turns whose changes it was about, oldest first.
     pub turn_ids: Vec<TurnId>,
-    /// Every file and link that they changed, and each folder that could not be put back, in order of path.
+    /// How many turns `conversation` erases: those, and all that came after the first.
+    pub turns_to_erase: usize,
+    /// What they changed, in order of path. A folder that comes or goes with what is in it is left out.
     pub paths: Vec<UndonePath>,
 }
 

@@ -25,6 +25,8 @@ pub(crate) enum Failure {
     Unreadable(StatusCode),
     #[error("the body is not JSON: {0}")]
     NotJson(serde_json::Error),
+    #[error("that is no answer to an approval: {0}")]
+    BadAnswer(serde_json::Error),
     #[error("{0:.100} is not THREAD_ID or THREAD_ID:CURSOR")]
     BadPlace(String),
     #[error("a stream of events takes only thread=THREAD_ID:CURSOR, and not {0:.100}")]

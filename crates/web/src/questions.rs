@@ -4,10 +4,12 @@ use axum::{
     extract::{Path, State},
     http::StatusCode,
 };
-use latigo_protocol::{Method, TerminalsListParams, ThreadId};
+use latigo_protocol::{ApprovalResponse, Method, TerminalsListParams, ThreadId};
 use serde_json::{Value, json};
 
 use crate::{Upstream, error::Failure, requests::JsonBody};
+
+const APPROVALS: [&str; 2] = ["item/commandExecution/requestApproval", "item/fileChange/requestApproval"];
 
 /// The thread, and a hash of the whole question. The server's own number will not do: it is used again after a
 /// restart, and a late yes must not approve some other command.
@@ -28,6 +30,10 @@ pub(crate) async fn answer(
     connection.call(TerminalsListParams::NAME, json!({ "threadId": thread })).await?;
     let mut heard = connection.settle().await?.into_iter();
     let question = heard.find(|message| name_of(message).as_ref() == Some(&name)).ok_or(Failure::NotOpen)?;
+    // The server would take it for a no.
+    if question["method"].as_str().is_some_and(|method| APPROVALS.contains(&method)) {
+        serde_json::from_str::<ApprovalResponse>(&result.to_string()).map_err(Failure::BadAnswer)?;
+    }
     connection.send(json!({ "id": question["id"], "result": result })).await?;
     connection.settle().await?;
     Ok(StatusCode::NO_CONTENT)

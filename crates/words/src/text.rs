@@ -5,8 +5,12 @@ pub fn in_full(text: &str) -> String {
     printable(&with_visible_escapes(text))
 }
 
+/// A shell takes a carriage return for part of a word, and not for the end of a line.
 pub(crate) fn with_visible_escapes(text: &str) -> String {
-    text.replace('\x1b', "\u{241b}")
+    let is_invisible = |c| {
+        matches!(c, '\u{ad}' | '\u{200b}' | '\u{200c}' | '\u{200e}' | '\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}')
+    };
+    text.replace('\x1b', "\u{241b}").replace('\r', "\u{240d}").replace(is_invisible, "\u{fffd}")
 }
 
 /// `text` without the control characters that a terminal would obey, and with no colour codes left behind.

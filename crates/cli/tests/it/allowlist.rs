@@ -417,7 +417,10 @@ async fn the_library_looks_up_only_names_that_are_listed_or_approved() {
 async fn the_users_own_proxy_is_used_and_its_password_stays_outside() {
     let (site, upstream) = (Site::saying("NEAR "), Site::saying("FAR "));
     let Some(mut world) = listing(site.port()) else { return };
-    world.variables.insert("ALL_PROXY", format!("http://me:hidden@127.0.0.1:{}", upstream.port()).into());
+    let address = format!("http://me:hidden@127.0.0.1:{}", upstream.port());
+    world
+        .variables
+        .extend(["ALL_PROXY", "npm_config_proxy", "OTEL_OTHER_ENDPOINT"].map(|name| (name, address.clone().into())));
     let script = format!("curl -s http://far.test/a; curl -sp http://far.test/b; {}; env", fetch("pkg.test", &site));
     embedded(&world, &site, &script).await;
     let (output, visits) = (world.model.last_output(), upstream.visits());

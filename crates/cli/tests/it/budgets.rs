@@ -62,6 +62,7 @@ fn a_turns_budget_comes_before_the_configured_one_and_is_for_that_turn_alone() {
     }
     assert_all_ended(&client);
     assert!(client.refusal("turn/start", start(json!({ "timeoutSeconds": -1 }))).contains("not below zero"));
+    assert!(client.refusal("turn/start", start(json!({ "max_steps": 1 }))).contains("max_steps"));
     world.configure("budget.max_step = 2");
     assert!(world.run(&["exec", "go"]).stderr.contains("max_step"));
 }
@@ -118,4 +119,13 @@ fn an_agent_that_repeats_a_failing_call_is_told_and_then_stopped() {
     assert_eq!(is_told, [vec![false; 15], vec![true; 3]].concat());
     let turns = client.history(&thread);
     assert!(each([&turns[0]["error"]], "message")[0].contains("same failing call of exec_command 6 times"));
+}
+
+#[test]
+fn a_reply_that_is_cut_short_is_paid_for() {
+    let world = busy_world(PRICE);
+    let cut_short = render(&[say("half")], Some(9000)).replace("response.completed", "response.incomplete");
+    world.model.then(Reply::Events(cut_short));
+    let end = world.run(&["exec", "--json", "go"]).json_lines().pop().unwrap();
+    assert_eq!((&end["type"], &end["usage"]["input_tokens"]), (&json!("turn.failed"), &json!(9000)));
 }

@@ -104,7 +104,7 @@ fn random_changes_are_undone_to_the_byte_and_a_later_edit_stays() {
 #[test]
 fn the_command_undoes_an_exec_with_no_git_and_the_model_is_told() {
     let world = world();
-    assert!(world.run(&["undo"]).stderr.contains("no agent's changes to this folder"));
+    assert!(world.run(&["undo"]).stderr.contains("nothing to undo"));
     set_up(&world, "rm -r .git; mkdir sub; echo old > file; echo old > mine");
     let before = tree(&world.cwd);
     exec(&world, [shell("echo new | tee file mine > made; chmod +x file")]);
@@ -150,7 +150,7 @@ fn what_has_no_copy_is_named_and_never_deleted() {
         "restored .gitignore",
         "not covered big: it is larger than undo.max_file_mib",
         "not covered keys: git ignores it",
-        "not covered moved: git ignores it",
+        "not covered moved: it comes from something that has no copy",
         "restored patched.log",
         "not covered run.log: git ignores it",
     ];
@@ -159,6 +159,69 @@ fn what_has_no_copy_is_named_and_never_deleted() {
         [".env", "build/o", "moved/k", "patched.log"].map(|file| world.read(file)),
         ["secret\n", "o\n", "k\n", "old\n"]
     );
+}
+
+#[test]
+fn the_last_trace_of_a_file_that_has_no_copy_stays_and_one_that_had_a_copy_comes_back() {
+    let world = world();
+    if !crate::has("birth times of files", world.cwd.metadata().unwrap().created().is_ok()) {
+        return;
+    }
+    world.configure("undo.max_file_mib = 1");
+    set_up(
+        &world,
+        r"printf 'data/\n.env\n*.log\n' > .gitignore; mkdir data; echo r > data/r; echo e > .env; echo l > a.log",
+    );
+    set_up(&world, "echo old | tee grows hidden plain; sleep 0.1");
+    let script = "mv data/r .; mv .env env; echo more >> env; cp a.log a.log.gz; rm a.log; mv plain renamed
+                  head -c 2000000 /dev/zero > grows; echo hidden >> .gitignore; echo new > hidden";
+    exec(&world, [shell(script)]);
+    let (lines, _) = undo(&world, &[]);
+    assert!(["r", "env", "a.log.gz"].iter().all(|kept| world.exists(kept)) && !world.exists("renamed"), "{lines:#?}");
+    assert_eq!(["grows", "hidden", "plain"].map(|file| world.read(file)), ["old\n"; 3]);
+}
+
+#[test]
+fn each_undo_reaches_the_run_before_and_one_that_only_left_a_cache_is_passed_over() {
+    let world = world();
+    set_up(&world, "mkdir shut empty; echo old > shut/f; chmod 555 shut");
+    let before = tree(&world.cwd);
+    exec(&world, [shell("echo new > shut/f; rmdir empty")]);
+    exec(&world, [shell("touch second")]);
+    world.model.then(shell("mkdir cache; echo '*' > cache/.gitignore"));
+    world.run(&["exec", "resume", "--last", "test it"]).ok();
+    assert_eq!(undo(&world, &["--list"]).0.len(), 3);
+    assert_eq!(
+        undo(&world, &[]),
+        (vec!["not covered cache/.gitignore: git ignores it".into(), "removed second".into()], 0)
+    );
+    assert_eq!(undo(&world, &[]), (vec!["restored empty".into(), "restored shut/f".into()], 0));
+    set_up(&world, "rm -r cache");
+    assert!(tree(&world.cwd) == before);
+    assert_eq!([(); 2].map(|()| undo(&world, &["--redo"]).1), [0, 0]);
+    assert!(world.exists("second") && !world.exists("empty"));
+    set_up(&world, "chmod 755 shut");
+}
+
+#[test]
+fn what_a_worktree_or_the_user_tells_git_to_ignore_is_not_copied() {
+    let world = world();
+    set_up(&world, "mkdir -p ../main/worktrees/w ../main/info; echo ../.. > ../main/worktrees/w/commondir");
+    set_up(&world, "rm -r .git; echo 'gitdir: ../main/worktrees/w' > .git; echo one > ../main/info/exclude");
+    world.write(world.user.join(".gitconfig"), "[core]\n\texcludesFile = ~/ignored\n");
+    world.write(world.user.join("ignored"), "two\n");
+    exec(&world, [shell("touch one two")]);
+    assert_eq!(undo(&world, &[]).0, ["not covered one: git ignores it", "not covered two: git ignores it"]);
+}
+
+#[test]
+fn a_command_that_outlives_its_turn_is_owned_up_to() {
+    let world = world();
+    exec(
+        &world,
+        [call("exec_command", json!({ "cmd": format!("touch x; {}", unique_sleep()), "yield_time_ms": 250 }))],
+    );
+    assert!(undo(&world, &[]).0[0].contains("a command was still running"));
 }
 
 #[test]
@@ -178,7 +241,7 @@ fn a_command_that_runs_on_while_the_workspace_is_looked_over_is_undone_whole() {
 fn an_edit_of_the_users_during_the_turn_is_not_the_turns() {
     let world = world();
     set_up(&world, "echo old > mine; echo old > both");
-    world.model.then(shell("echo agent >> both")).then(escalated("echo again >> both; touch made"));
+    world.model.then([shell("echo agent >> both"), escalated("echo again >> both; touch made")]);
     let mut client = world.connect();
     let thread = client.thread(json!({ "approvalPolicy": "on-request" }));
     client.answer = None;
@@ -193,7 +256,9 @@ fn an_edit_of_the_users_during_the_turn_is_not_the_turns() {
     client.send(&json!({ "id": asked["id"], "result": { "decision": "accept" } }));
     client.finish(&turn);
 
+    client.turn(&thread, "only talk");
     let done = client.call("latigo/thread/undo", json!({ "threadId": thread, "conversation": true }));
+    assert_eq!(done["turnsToErase"], 2);
     assert_eq!(each(done["paths"].as_array().unwrap(), "outcome"), ["conflict", "removed"]);
     assert_eq!([world.read("mine"), world.read("both")], ["old\nuser\n", "old\nagent\nuser\n"]);
     assert!(client.history(&thread).is_empty());
@@ -224,7 +289,7 @@ fn a_folder_that_became_a_link_leads_no_write_outside() {
     exec(&world, [shell("rm src/file")]);
     set_up(&world, "rmdir src; ln -s ../outside src");
     let (lines, code) = undo(&world, &[]);
-    assert!(lines[0].starts_with("failed src/file") && code == 3 && !world.exists("../outside/file"), "{lines:?}");
+    assert!(lines[0].starts_with("conflict src/file") && code == 3 && !world.exists("../outside/file"), "{lines:?}");
 }
 
 #[test]

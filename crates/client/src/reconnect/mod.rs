@@ -19,6 +19,8 @@ use crate::{Error, Transport};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// A connection that has been silent for this long counts as lost. After a quarter of it, the server is prodded.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// How long the server has to say its last words to a client that hangs up.
 const FAREWELL: Duration = Duration::from_secs(5);
 
@@ -30,8 +32,18 @@ impl Transport {
     where
         F: Future<Output = Result<Self, Error>> + Send + 'static,
     {
+        Self::reconnecting_with(PATIENCE, dial).await
+    }
+
+    pub(crate) async fn reconnecting_with<F>(
+        patience: Duration,
+        dial: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = Result<Self, Error>> + Send + 'static,
+    {
         let ((outgoing, unsent), (to_client, incoming)) = (mpsc::unbounded(), mpsc::unbounded());
-        tokio::spawn(Link { session: Session::new(to_client), unsent }.keep_up(dial().await?, dial));
+        tokio::spawn(Link { session: Session::new(to_client), unsent, patience }.keep_up(dial().await?, dial));
         Ok(Self::new(outgoing.sink_map_err(io::Error::other), incoming))
     }
 }
@@ -40,6 +52,7 @@ struct Link {
     session: Session,
     /// It ends when the client hangs up.
     unsent: UnboundedReceiver<String>,
+    patience: Duration,
 }
 
 impl Link {
@@ -76,11 +89,26 @@ impl Link {
         let (to_server, queued) = mpsc::unbounded();
         let mut writing = pin!(queued.map(Ok).forward(outgoing).fuse());
         self.session.connect(to_server);
+        // A tunnel or a proxy can keep its end open long after the other has gone.
+        let (mut silence, mut silent_quarters) = (pin!(sleep(self.patience / 4)), 0);
         loop {
             tokio::select! {
                 Err(error) = &mut writing => return Some(error),
+                () = &mut silence => {
+                    silent_quarters += 1;
+                    match silent_quarters {
+                        1 => self.session.prod(),
+                        4 => return Some(io::Error::other("the server has fallen silent")),
+                        _ => {}
+                    }
+                    silence.set(sleep(self.patience / 4));
+                }
                 message = incoming.next() => match message {
-                    Some(Ok(message)) => self.session.take_from_server(message),
+                    Some(Ok(message)) => {
+                        silent_quarters = 0;
+                        silence.as_mut().reset(Instant::now() + self.patience / 4);
+                        self.session.take_from_server(message);
+                    }
                     Some(Err(error)) => return Some(error),
                     None => return Some(io::Error::other("the server closed it")),
                 },

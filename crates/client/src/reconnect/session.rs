@@ -36,6 +36,9 @@ const REPEATABLE: [&str; 14] = [
     "/getMetadata",
 ];
 
+/// The id of a request that is made only to hear from the server.
+const PROD: &str = "latigo-prod";
+
 pub(super) struct Session {
     to_client: UnboundedSender<io::Result<String>>,
     to_server: Option<UnboundedSender<String>>,
@@ -98,6 +101,10 @@ impl Session {
         self.requests.iter_mut().for_each(|request| request.is_repeat |= mem::take(&mut request.is_sent));
     }
 
+    pub(super) fn prod(&self) {
+        self.send(json!({ "id": PROD, "method": "thread/loaded/list", "params": { "limit": 1 } }).to_string());
+    }
+
     pub(super) fn hang_up(&mut self) {
         self.to_server = None;
     }
@@ -133,6 +140,7 @@ impl Session {
             (Some(RequestId::Text(id)), None) if let Some(errand) = self.errands.remove(&id) => {
                 self.errand_done(errand, &message)
             }
+            (Some(RequestId::Text(id)), None) if id == PROD => {}
             (Some(id), None) => self.respond(&id, message, text),
             (Some(_), Some(_)) => match self.questions.asked(message) {
                 Next::Ask(question) => self.tell(question.to_string()),

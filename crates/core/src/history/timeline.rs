@@ -110,6 +110,14 @@ impl Log {
         }
     }
 
+    /// With the turn itself. There are none from a turn that has been erased.
+    pub(crate) async fn count_turns_from(&self, id: &TurnId) -> Result<usize, Error> {
+        match self.extent_of(id).await {
+            Err(Error::TurnNotFound(_)) => Ok(0),
+            extent => Ok(self.read(ReadQuery::of(TURN_STARTS).within(extent?.start..ReadQuery::END)).await?.len()),
+        }
+    }
+
     pub(crate) async fn turns_page(&self, params: &ThreadTurnsListParams) -> Result<Page<Turn>, Error> {
         let direction = params.sort_direction.unwrap_or_default();
         let range = match &params.cursor {

@@ -74,6 +74,8 @@ pub(crate) async fn route(
 ) -> Result<(), SandboxError> {
     let port = sandbox.open_port(Box::new(|listener| Box::pin(latigo_proxy::serve(listener, gatekeeper)))).await?;
     let url = format!("http://{}", SocketAddrV4::new(door, port));
+    // No other proxy can be reached, and its address may hold a password.
+    command.variables.retain(|name, _| !name.as_encoded_bytes().to_ascii_lowercase().ends_with(b"_proxy"));
     for (name, value) in PROXY_VARIABLES.map(|name| (name, url.as_str())).into_iter().chain([("no_proxy", OWN_HOSTS)]) {
         command.variables.extend([name.into(), name.to_uppercase()].map(|name: String| (name.into(), value.into())));
     }

@@ -13,7 +13,7 @@ use latigo_store::{Origin, Settings, StoreError};
 use tokio_util::sync::CancellationToken;
 
 use super::{Prompt, Thread, state::Parent};
-use crate::{Error, Event, Listener, ThreadOptions, settings::Chosen};
+use crate::{Error, Event, Listener, ThreadOptions, history::events_so_far, settings::Chosen};
 
 /// The sub-agents that are open.
 pub(super) type Team = BTreeMap<ThreadId, Member>;
@@ -46,6 +46,12 @@ impl Thread {
                 child.id(),
                 &Event::Notification(ServerNotification::ThreadStarted(ThreadStartedNotification { thread })),
             );
+            // An approval names an item, and the client has to show what that would do.
+            if let Some(active) = state.active.as_ref().filter(|active| !active.questions.is_empty()) {
+                let told =
+                    active.open_items.iter().flat_map(|item| events_so_far(item.clone(), child.id(), &active.turn));
+                told.for_each(|event| listener.hear(child.id(), &Event::Notification(event)));
+            }
             state.ask_again(listener);
             drop(state);
             child.introduce_team(listener);

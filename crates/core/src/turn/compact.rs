@@ -130,6 +130,9 @@ impl Agent {
             let span = spans::step(&self.recorder, &self.setup.settings().provider, self.setup.model(), true);
             let answer = self.recorder.unless_interrupted(self.ask_for_summary(text)).await;
             spans::end_summary(&span, &answer);
+            if let Ok(Err(error)) = &answer {
+                self.pay_for(error).await?;
+            }
             match answer? {
                 Ok(summary) => return Ok(summary),
                 Err(error) if error.fault != Fault::ContextOverflow => retries.wait(error, &self.recorder).await?,

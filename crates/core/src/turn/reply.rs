@@ -11,7 +11,7 @@ use latigo_protocol::{
 use latigo_store::Record;
 
 use super::{Agent, Recorder};
-use crate::error::Stop;
+use crate::{Error, error::Stop};
 
 const MAX_CALL_ID_BYTES: usize = 64;
 
@@ -33,7 +33,13 @@ pub(super) async fn read(agent: &Agent, reply: Reply) -> Result<Response, Stop> 
     let mut records = reader.close_open_items(!matches!(ending, Err(Stop::Failed(_))));
     let (usage, has_more) = match ending {
         Ok(finished) => finished,
-        Err(stop) => return agent.recorder.save(records).await.map_err(Stop::from).and(Err(stop)),
+        Err(stop) => {
+            agent.recorder.save(records).await?;
+            if let Stop::Failed(Error::Model(error)) = &stop {
+                agent.pay_for(error).await?;
+            }
+            return Err(stop);
+        }
     };
     // Reasoning is only valid when something follows it.
     while reader.unsaved.pop_if(|last| matches!(last, ContextItem::Reasoning(_))).is_some() {}

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use latigo_model::ModelError;
 use latigo_protocol::{Price, TokenUsage};
 use latigo_store::Record;
 
@@ -38,6 +39,14 @@ impl Agent {
         records.push(Record::Usage { last, total, window: self.setup.context_window() });
         self.recorder.save(records).await?;
         self.spend(last).await
+    }
+
+    /// A reply that fails part of the way is billed all the same.
+    pub(super) async fn pay_for(&self, failure: &ModelError) -> Result<(), Stop> {
+        match &failure.usage {
+            Some(usage) => self.save_with_usage(Vec::new(), Some(**usage)).await,
+            None => Ok(()),
+        }
     }
 
     async fn spend(&self, usage: TokenUsage) -> Result<(), Stop> {

@@ -20,28 +20,37 @@ use crate::{Cut, Error, Harness, Thread, blocking, now_ms};
 /// How many paths the model is told by name.
 const MAX_NAMED: usize = 30;
 
-/// The changes of a turn that have not been undone.
+/// The changes of a turn, or of an undo, that have not been reversed.
 #[derive(Debug, Clone)]
 pub struct Undoable {
-    pub turn: TurnId,
+    pub thread: ThreadId,
+    /// `None` for an undo.
+    pub turn: Option<TurnId>,
     /// Unix milliseconds.
     pub at_ms: i64,
 }
 
+impl From<(SetId, Set)> for Undoable {
+    fn from((_, Set { thread, turn, at_ms, .. }): (SetId, Set)) -> Self {
+        Self { thread, turn, at_ms }
+    }
+}
+
 impl Harness {
-    /// The thread that last changed files in `folder`, or else in the nearest one above it.
-    pub async fn last_to_change(&self, folder: &Path) -> Result<Option<ThreadId>, Error> {
+    /// What can be reversed in `folder`, or else in the nearest one above it that has anything. Oldest first.
+    pub async fn undoable_in(&self, folder: &Path) -> Result<Vec<Undoable>, Error> {
         let folder = crate::settings::real_folder(self.host(), folder)?;
         self.in_vault(move |vault| {
-            Ok(folder.ancestors().find_map(|root| vault.last_thread_in(root).transpose()).transpose()?)
+            let mut sets = folder.ancestors().map(|root| vault.standing_sets_in(root));
+            let nearest = sets.find(|sets| !sets.as_ref().is_ok_and(Vec::is_empty)).transpose()?;
+            Ok(nearest.into_iter().flatten().map(Into::into).collect())
         })
         .await
     }
 
-    /// Oldest first.
+    /// What can be reversed of one thread's work. Oldest first.
     pub async fn undoable(&self, thread: ThreadId) -> Result<Vec<Undoable>, Error> {
-        let undoable = |(_, set): (_, Set)| Some(Undoable { turn: set.turn?, at_ms: set.at_ms });
-        self.in_vault(move |vault| Ok(vault.standing_sets(thread)?.into_iter().filter_map(undoable).collect())).await
+        self.in_vault(move |vault| Ok(vault.standing_sets(thread)?.into_iter().map(Into::into).collect())).await
     }
 
     /// A vault that does not exist is not made for this.
@@ -70,21 +79,21 @@ impl Thread {
     pub async fn undo(&self, Undo { to_turn_id, dry_run, conversation }: Undo) -> Result<UndoResponse, Error> {
         let (id, log) = (self.id(), self.0.harness.log(self.id()));
         let since_ms = match &to_turn_id {
-            Some(turn) => Some(match self.0.harness.undoable(id).await?.into_iter().find(|set| set.turn == *turn) {
-                Some(set) => set.at_ms,
-                None => log.start_of(turn).await?,
-            }),
+            Some(turn) => {
+                Some(match self.0.harness.undoable(id).await?.into_iter().find(|set| set.turn.as_ref() == Some(turn)) {
+                    Some(set) => set.at_ms,
+                    None => log.start_of(turn).await?,
+                })
+            }
             None => None,
         };
-        let undone = self.change_files(dry_run, "undone", move |vault| undo(vault, id, since_ms, dry_run)).await?;
+        let mut undone = self.change_files(dry_run, "undone", move |vault| undo(vault, id, since_ms, dry_run)).await?;
         let first = to_turn_id.or(undone.turn_ids.first().cloned());
         let first =
             first.ok_or(Error::Invalid("there is nothing to undo: no turn's changes to files are on record"))?;
-        if conversation && !dry_run {
-            match self.revert(Cut::Before(first)).await {
-                Ok(()) | Err(Error::TurnNotFound(_)) => {}
-                Err(error) => return Err(error),
-            }
+        undone.turns_to_erase = log.count_turns_from(&first).await?;
+        if conversation && !dry_run && undone.turns_to_erase > 0 {
+            self.revert(Cut::Before(first)).await?;
         }
         Ok(undone)
     }
@@ -93,7 +102,9 @@ impl Thread {
     pub async fn redo(&self, dry_run: bool) -> Result<UndoResponse, Error> {
         let id = self.id();
         let redone = self.change_files(dry_run, "brought back", move |vault| redo(vault, id, dry_run)).await?;
-        Some(redone).filter(|redone| !redone.turn_ids.is_empty()).ok_or(Error::Invalid("there is nothing to redo"))
+        Some(redone)
+            .filter(|redone| *redone != UndoResponse::default())
+            .ok_or(Error::Invalid("there is nothing to redo"))
     }
 
     /// No turn of the thread can start meanwhile, in any process. The model is told afterwards.
@@ -136,24 +147,29 @@ fn undo(vault: &Vault, thread: ThreadId, since_ms: Option<i64>, dry_run: bool) -
     let mut reversal = Reversal::of(changes);
     if let Some((_, last)) = sets.last().filter(|_| !dry_run) {
         let undo = Set { turn: None, at_ms: now_ms(), gap: None, ..last.clone() };
-        vault.record_undo(&undo, &reversal.carry_out(vault), &Vec::from_iter(sets.iter().map(|(id, _)| *id)))?;
+        let changes = reversal.carry_out(vault);
+        // Otherwise a second try would undo the turn before.
+        let undone = sets.iter().map(|(id, _)| *id).filter(|_| !reversal.is_worth_retrying());
+        vault.record_undo(&undo, &changes, &Vec::from_iter(undone))?;
     }
     let gap = |(_, set): &(_, Set)| {
         Some(UndonePath { path: set.root.clone(), outcome: UndoOutcome::NotCovered, reason: Some(set.gap.clone()?) })
     };
     let paths = sets.iter().filter_map(gap).chain(reversal.report()).collect();
-    Ok(UndoResponse { turn_ids: turn_ids(sets), paths })
+    Ok(UndoResponse { turn_ids: turn_ids(sets), turns_to_erase: 0, paths })
 }
 
 fn redo(vault: &Vault, thread: ThreadId, dry_run: bool) -> Result<UndoResponse, StoreError> {
     let last = vault.standing_sets(thread)?.into_iter().rfind(|(_, set)| set.turn.is_none());
     let Some((undo, _)) = last else { return Ok(UndoResponse::default()) };
     let (mut reversal, turn_ids) = (Reversal::of(vault.changes(undo)?), turn_ids(vault.sets_undone_by(undo)?));
-    if !dry_run && !turn_ids.is_empty() {
+    if !dry_run {
         reversal.carry_out(vault);
-        vault.record_redo(undo)?;
+        if !reversal.is_worth_retrying() {
+            vault.record_redo(undo)?;
+        }
     }
-    Ok(UndoResponse { turn_ids, paths: reversal.report() })
+    Ok(UndoResponse { turn_ids, turns_to_erase: 0, paths: reversal.report() })
 }
 
 fn turn_ids(sets: Vec<(SetId, Set)>) -> Vec<TurnId> {

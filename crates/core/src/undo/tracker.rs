@@ -17,6 +17,7 @@ use latigo_tools::{
     undo::{Author, Change, Ledger, Limits, Set, Tree},
 };
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
 use crate::{
     Thread, blocking,
@@ -96,11 +97,7 @@ impl Tracker {
         let ledger = (keys.enabled && !thread.is_ephemeral).then(|| Ledger::new(Arc::clone(&harness.0.vault), set));
         let tree = (ledger.is_some() && !holds_home(root, harness.host())).then(|| harness.tree(root));
         thread.session.tree.lock().clone_from(&tree);
-        let limits = Limits {
-            file_bytes: u64::from(keys.max_file_mib) << 20,
-            workspace_bytes: (u64::from(keys.max_total_mib) << 20) / 2,
-            own_home: harness.host().home.canonicalize().unwrap_or_default(),
-        };
+        let limits = Limits::new(keys, harness.host());
         let books =
             Mutex::new(Books { root: root.into(), diff: TurnDiff::default(), ledger, tree, limits, surveyed: None });
         Self(Arc::new(Shared { recorder, books, commands: Mutex::default(), unshown_diff: Mutex::default() }))
@@ -146,12 +143,12 @@ impl Tracker {
         .await
     }
 
-    /// Calls have ended. What they changed is shown, as soon as it is known.
+    /// Calls have ended. What they changed is shown, and so is the work of any command that runs on.
     pub(crate) fn after_calls(self) {
         self.show_diff();
         let mut commands = self.0.commands.lock();
-        commands.is_look_due = commands.have_run;
-        if commands.is_look_due {
+        if !commands.started.is_empty() {
+            commands.is_look_due = true;
             self.clone().prepare();
         }
     }
@@ -167,6 +164,10 @@ impl Tracker {
                 self.survey(&mut books);
             }
             self.show_diff();
+            if self.0.commands.lock().run_on() {
+                let why = "a command was still running when the turn ended, so what it changed later is not known";
+                books.ledger.iter_mut().for_each(|ledger| ledger.admit_gap(why.into()));
+            }
             let max_bytes = 2 * books.limits.workspace_bytes;
             self.in_ledger(&mut books, |ledger| ledger.close(max_bytes));
             books.ledger = None;
@@ -224,10 +225,14 @@ impl Tracker {
 }
 
 impl Commands {
-    fn begin_look(&mut self) -> Author {
+    fn run_on(&mut self) -> bool {
         self.started.retain(|command| command.upgrade().is_some_and(|command| command.exit_code().is_none()));
+        !self.started.is_empty()
+    }
+
+    fn begin_look(&mut self) -> Author {
         self.is_look_due = false;
-        let are_running = self.awaited > 0 || !self.started.is_empty();
+        let are_running = self.run_on() || self.awaited > 0;
         if std::mem::replace(&mut self.have_run, are_running) { Author::Turn } else { Author::Other }
     }
 }
@@ -241,7 +246,13 @@ impl Writing {
 
 impl Drop for Writing {
     fn drop(&mut self) {
-        self.0.0.commands.lock().awaited -= 1;
+        let mut commands = self.0.0.commands.lock();
+        commands.awaited -= 1;
+        // Another call of the same reply may wait for the user, whose edits meanwhile are their own.
+        if commands.awaited == 0 && Handle::try_current().is_ok() {
+            commands.is_look_due = true;
+            self.0.clone().prepare();
+        }
     }
 }
 

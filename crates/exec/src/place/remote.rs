@@ -76,13 +76,17 @@ impl Server {
             let fork = ThreadForkParams { thread_id, last_turn_id, before_turn_id, exclude_turns: true, start };
             return self.request(fork).await;
         }
+        let stored = self.request(ThreadReadParams { thread_id, include_turns: false }).await?.thread;
+        // Its questions are another client's to answer, and this one would decline them.
+        if let ThreadStatus::Active { .. } = stored.status {
+            return Err(ExecError::Usage("that thread has a turn running; wait for it, or use `exec fork`"));
+        }
         // A run that is refused must not leave the thread with a wider sandbox.
         let choices = start.choices;
         if !job.skip_git_repo_check
             && choices.cwd.is_none()
             && choices.sandbox.is_some_and(|to| to != SandboxMode::ReadOnly)
         {
-            let stored = self.request(ThreadReadParams { thread_id, include_turns: false }).await?.thread;
             self.expect_repository(&stored.cwd).await?;
         }
         let resume = ThreadResumeParams { thread_id, exclude_turns: true, initial_turns_page: None, choices };

@@ -61,6 +61,24 @@ impl Decode for Decoder {
         Ok(())
     }
 
+    /// Here `input_tokens` leaves out what was read from the cache or written to it.
+    fn usage(&self) -> Option<TokenUsage> {
+        let count = |name| self.counts.get(name).and_then(Value::as_u64);
+        let [read, written, output_tokens] =
+            ["cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]
+                .map(|name| count(name).unwrap_or(0));
+        let input_tokens = count("input_tokens")?.saturating_add(read).saturating_add(written);
+        Some(TokenUsage {
+            total_tokens: input_tokens.saturating_add(output_tokens),
+            input_tokens,
+            cached_input_tokens: read,
+            cache_write_input_tokens: written,
+            output_tokens,
+            reasoning_output_tokens: 0,
+            cost_usd: None,
+        })
+    }
+
     fn has_stopped(&self) -> bool {
         self.stop_reason.is_some()
     }
@@ -163,24 +181,6 @@ impl Decoder {
     fn count(&mut self, usage: &Value) {
         let given = usage.as_object().into_iter().flatten().filter(|(_, count)| !count.is_null());
         self.counts.extend(given.map(|(name, count)| (name.clone(), count.clone())));
-    }
-
-    /// Here `input_tokens` leaves out what was read from the cache or written to it.
-    fn usage(&self) -> Option<TokenUsage> {
-        let count = |name| self.counts.get(name).and_then(Value::as_u64);
-        let [read, written, output_tokens] =
-            ["cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]
-                .map(|name| count(name).unwrap_or(0));
-        let input_tokens = count("input_tokens")?.saturating_add(read).saturating_add(written);
-        Some(TokenUsage {
-            total_tokens: input_tokens.saturating_add(output_tokens),
-            input_tokens,
-            cached_input_tokens: read,
-            cache_write_input_tokens: written,
-            output_tokens,
-            reasoning_output_tokens: 0,
-            cost_usd: None,
-        })
     }
 }
 

@@ -72,6 +72,10 @@ impl Decode for Decoder {
         Ok(())
     }
 
+    fn usage(&self) -> Option<TokenUsage> {
+        self.usage
+    }
+
     fn has_stopped(&self) -> bool {
         self.finish_reason.is_some()
     }

@@ -133,7 +133,7 @@ impl Decoder {
                 let reason = response["incomplete_details"]["reason"].as_str().unwrap_or("no reason given");
                 let fault =
                     if matches!(reason, "interrupted" | "steered") { Fault::Disconnected } else { Fault::Refused };
-                return Err(ModelError::unfinished(fault, reason));
+                return Err(ModelError::unfinished(fault, reason).costing(usage(&response["usage"])));
             }
             ("response.failed", _) => return Err(ModelError::reported(&response["error"], None)),
             ("error", _) => return Err(ModelError::reported(event.get("error").unwrap_or(event), None)),

@@ -22,6 +22,7 @@ CREATE TABLE sets (
     turn TEXT,
     root BLOB NOT NULL,
     at_ms INTEGER NOT NULL,
+    used_at INTEGER NOT NULL DEFAULT (unixepoch()),
     -- Why it may lack changes that commands made.
     gap TEXT,
     undone_by INTEGER

@@ -8,7 +8,7 @@ use std::{
 };
 
 use latigo_protocol::ThreadId;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, Params, Row, params};
 
 use super::{Change, Set, Vault};
 use crate::StoreError;
@@ -21,7 +21,10 @@ impl Vault {
     }
 
     pub fn add_changes(&self, set: SetId, changes: &[Change]) -> Result<(), StoreError> {
-        self.write(|db| add(db, set, changes))
+        self.write(|db| {
+            db.prepare_cached("UPDATE sets SET used_at = unixepoch() WHERE id = ?")?.execute([set])?;
+            add(db, set, changes)
+        })
     }
 
     /// Gives a set its last word on what it lacks. One that has nothing to tell is dropped.
@@ -29,7 +32,8 @@ impl Vault {
         let drop_empty = "DELETE FROM sets WHERE id = ?1 AND gap IS NULL
                           AND NOT EXISTS (SELECT 1 FROM changes WHERE change_set = ?1)";
         self.write(|db| {
-            db.prepare_cached("UPDATE sets SET gap = ? WHERE id = ?")?.execute(params![gap, set])?;
+            db.prepare_cached("UPDATE sets SET gap = ?, used_at = unixepoch() WHERE id = ?")?
+                .execute(params![gap, set])?;
             Ok(db.prepare_cached(drop_empty)?.execute([set]).map(drop)?)
         })
     }
@@ -43,13 +47,9 @@ impl Vault {
         self.sets("undone_by = ?", [undo])
     }
 
-    /// The thread that last changed files in this workspace.
-    pub fn last_thread_in(&self, root: &Path) -> Result<Option<ThreadId>, StoreError> {
-        let last = "SELECT thread FROM sets WHERE root = ? ORDER BY id DESC LIMIT 1";
-        self.with(|db| {
-            let found = db.query_row(last, [root.as_os_str().as_bytes()], |row| row.get::<_, String>(0));
-            Ok(found.optional()?.and_then(|thread| thread.parse().ok()))
-        })
+    /// As [`Self::standing_sets`], of every thread that has worked in a folder.
+    pub fn standing_sets_in(&self, root: &Path) -> Result<Vec<(SetId, Set)>, StoreError> {
+        self.sets("root = ? AND undone_by IS NULL", [root.as_os_str().as_bytes()])
     }
 
     pub fn changes(&self, set: SetId) -> Result<Vec<Change>, StoreError> {

@@ -40,6 +40,8 @@ pub enum Gap {
     TooLarge,
     #[error("the workspace has too many files, or takes more than half of undo.max_total_mib")]
     NoRoom,
+    #[error("it comes from something that has no copy")]
+    Arrived,
     #[error("it could not be read")]
     Unreadable,
     #[error("it is not an ordinary file")]

@@ -62,7 +62,7 @@ impl Vault {
 fn drop_older_than(db: &Connection, seconds: i64) -> Result<(), StoreError> {
     db.execute("DELETE FROM recent WHERE at < unixepoch() - ?", [seconds.min(DAY)])?;
     db.execute("DELETE FROM workspaces WHERE used_at < unixepoch() - ?", [seconds])?;
-    db.execute("DELETE FROM sets WHERE at_ms / 1000 < unixepoch() - ?", [seconds])?;
+    db.execute("DELETE FROM sets WHERE used_at < unixepoch() - ?", [seconds])?;
     Ok(db.execute_batch(SWEEP)?)
 }
 

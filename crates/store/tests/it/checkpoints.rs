@@ -8,7 +8,7 @@ use rusqlite::Connection;
 
 /// Stores a turn that deleted a file of a megabyte.
 fn add_turn(vault: &Vault, thread: ThreadId, byte: u8) -> Digest {
-    let (bytes, at_ms) = (vec![byte; 1 << 20], latigo_protocol::unix_millis(std::time::SystemTime::now()));
+    let (bytes, at_ms) = (vec![byte; 1 << 20], 0);
     let digest = blake3::hash(&bytes);
     vault.keep(&vec![(digest, bytes)]).unwrap();
     let set = vault.begin_set(&Set { thread, turn: Some("t".into()), root: "/w".into(), at_ms, gap: None }).unwrap();
@@ -20,7 +20,7 @@ fn add_turn(vault: &Vault, thread: ThreadId, byte: u8) -> Digest {
 fn pass_days(folder: &Path, days: u32) {
     let seconds = i64::from(days) * 86_400 + 1;
     let script = format!(
-        "UPDATE sets SET at_ms = at_ms - {seconds}000; UPDATE recent SET at = at - {seconds};
+        "UPDATE sets SET used_at = used_at - {seconds}; UPDATE recent SET at = at - {seconds};
          UPDATE workspaces SET used_at = used_at - {seconds}; UPDATE upkeep SET collected_at = collected_at - {seconds}"
     );
     Connection::open(folder.join("checkpoints.db")).unwrap().execute_batch(&script).unwrap();

@@ -15,6 +15,7 @@ use std::{io, path::PathBuf};
 
 pub use diff::TurnDiff;
 pub use invocation::{Invocation, PROGRAM_NAMES};
+pub(crate) use plan::MAX_FILE_BYTES;
 pub use plan::Plan;
 
 /// The format as a Lark grammar, for models that can be held to one.

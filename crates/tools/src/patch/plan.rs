@@ -18,7 +18,7 @@ use super::{
 };
 use crate::files;
 
-pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// What a file holds. `None` if there is no file.
 pub(super) type Content = Option<Arc<Vec<u8>>>;

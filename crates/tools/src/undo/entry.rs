@@ -15,14 +15,12 @@ use rustix::{
     io::Errno,
 };
 
-use crate::files;
+use crate::{files, patch::MAX_FILE_BYTES};
 
 /// File times advance in ticks, so a file that has just changed can change again and keep its times.
-const TICK: Duration = Duration::from_millis(20);
+pub(super) const TICK: Duration = Duration::from_millis(20);
 /// The tick of a file system that keeps no fractions of a second.
 const COARSE_TICK: Duration = Duration::from_secs(2);
-/// No patch edits a larger file.
-const MAX_NAMED_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Entry {
@@ -48,7 +46,7 @@ impl Entry {
     pub(super) fn at(path: &Path, known: Option<&Self>, blobs: &mut Blobs) -> Self {
         let now = SystemTime::now();
         match files::locate(path).and_then(|(folder, name)| Found::new(folder, name)) {
-            Ok(found) if found.size() > MAX_NAMED_BYTES => found.uncovered(Gap::TooLarge),
+            Ok(found) if found.size() > MAX_FILE_BYTES => found.uncovered(Gap::TooLarge),
             Ok(found) => found.read(known.and_then(Self::trusted), now, blobs),
             Err(error) => Self::not_found(&error),
         }
@@ -66,6 +64,10 @@ impl Entry {
     /// What a file with this stamp is known to hold.
     pub(super) fn trusted(&self) -> Option<(Stamp, blake3::Hash)> {
         self.state.digest().filter(|_| self.is_settled).map(|digest| (self.stamp, digest))
+    }
+
+    pub(super) fn inode(&self) -> &[u8] {
+        &self.stamp[..8]
     }
 
     /// What stays the same when it is renamed.
@@ -126,7 +128,7 @@ impl<'a, F: AsFd> Found<'a, F> {
         }
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let mut file = File::from(rustix::fs::openat(&self.folder, self.name, flags, Mode::empty())?);
-        files::read_open(&mut file, self.size().max(MAX_NAMED_BYTES))
+        files::read_open(&mut file, self.size().max(MAX_FILE_BYTES))
     }
 
     fn kind(&self) -> FileType {

@@ -4,17 +4,18 @@ use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, SystemTime},
 };
 
 use latigo_store::{
     StoreError,
-    checkpoints::{Blobs, Change, Set, SetId, State, Vault},
+    checkpoints::{Blobs, Change, Gap, Set, SetId, State, Vault},
 };
 
 use super::{
     Limits, Tree,
     compare::{self, differs, is_passed_over},
-    entry::Entry,
+    entry::{Entry, TICK},
     scan::Snapshot,
 };
 
@@ -34,7 +35,7 @@ pub struct Ledger {
     /// It is stored before the first write.
     id: Option<SetId>,
     last: Option<Arc<Snapshot>>,
-    /// The paths that patches have touched, as they were last seen. They are followed whatever a snapshot says.
+    /// Paths that are followed whatever a snapshot says, such as those of patches, as they were last seen.
     named: BTreeMap<PathBuf, Entry>,
 }
 
@@ -48,7 +49,15 @@ impl Ledger {
         let now = tree.snapshot(&self.vault, limits)?;
         let earlier = self.last.replace(Arc::clone(&now));
         let earlier = earlier.filter(|earlier| author == Author::Turn && !Arc::ptr_eq(earlier, &now));
-        let mut changes = earlier.map_or_else(Vec::new, |earlier| compare::changes(tree.root(), &earlier, &now));
+        let since = SystemTime::UNIX_EPOCH + Duration::from_millis(self.set.at_ms.unsigned_abs()).saturating_sub(TICK);
+        let compare = |earlier: &Arc<Snapshot>| compare::changes(tree.root(), earlier, &now, since);
+        let mut changes = earlier.as_ref().map_or_else(Vec::new, compare);
+        // A file that had a copy stays covered, although it has grown too large or git now ignores it.
+        for Change { path, before, after } in &changes {
+            if before.digest().is_some() && matches!(after.gap(), Some(Gap::Ignored | Gap::TooLarge | Gap::NoRoom)) {
+                self.named.entry(path.clone()).or_insert(Entry { state: *before, ..Entry::ABSENT });
+            }
+        }
         changes.retain(|change| !self.named.contains_key(&change.path));
         changes.extend(self.look_again(Vec::from_iter(self.named.keys().cloned()), author)?);
         self.record(changes)

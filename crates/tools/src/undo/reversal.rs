@@ -1,7 +1,7 @@
 //! Playing changes backwards, where nobody has changed the same path since.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet, HashSet},
     ffi::OsStr,
     fs::{File, Permissions},
     io::{self, ErrorKind, Write},
@@ -11,11 +11,13 @@ use std::{
 
 use latigo_protocol::{UndoOutcome, UndonePath};
 use latigo_store::checkpoints::{Blobs, Change, State, Vault};
-use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, RawMode, Uid};
+use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Uid};
 
 use super::entry::Entry;
 use crate::files::locate;
 
+/// All the rights of a folder's owner.
+const OWNER: u32 = 0o700;
 const EDITED: &str = "it has been changed since";
 const EDITED_BETWEEN: &str = "someone else changed it between two of the agent's changes; only the later are undone";
 
@@ -41,9 +43,17 @@ impl Reversal {
         reversal
     }
 
-    /// Whether there are changes that could be put back, if nobody had touched them since.
+    /// Whether these changes are more than what a build or a test run leaves: ignored things, and folders for them.
     pub fn has_any_covered(changes: &[Change]) -> bool {
-        changes.iter().any(|change| change.before.gap().or(change.after.gap()).is_none())
+        let is_uncovered = |change: &&Change| change.before.gap().or(change.after.gap()).is_some();
+        let uncovered = changes.iter().filter(is_uncovered);
+        let theirs: HashSet<_> = uncovered.flat_map(|change| change.path.ancestors()).collect();
+        changes.iter().any(|change| !theirs.contains(&*change.path))
+    }
+
+    /// Whether something went wrong that the user may be able to put right.
+    pub fn is_worth_retrying(&self) -> bool {
+        self.left.values().any(|(outcome, _)| *outcome == UndoOutcome::Failed)
     }
 
     fn consider(&mut self, path: PathBuf, history: &[(State, State)]) {
@@ -75,24 +85,31 @@ impl Reversal {
             }
         };
         // A folder has to be writable while what is in it changes, so its own mode comes last.
-        for step in self.steps.iter().filter(|step| step.before.is_folder()) {
-            attempt(step, &|folder, name| set_mode(&folder, name, 0o700));
-        }
+        let parents = BTreeSet::from_iter(self.steps.iter().filter_map(|step| step.path.parent()));
+        let is_shut = |(_, state): &(&Path, State)| matches!(state, State::Folder { mode } if mode & OWNER != OWNER);
+        let shut = Vec::from_iter(parents.into_iter().map(|path| (path, state_of(path))).filter(is_shut));
+        shut.iter().for_each(|(path, state)| give_mode(path, *state, OWNER));
         for step in self.steps.iter().rev().filter(|step| step.before != State::Absent) {
             attempt(step, &|folder, name| clear(&folder, name, step));
         }
         for step in self.steps.iter().filter(|step| step.after != State::Absent) {
             attempt(step, &|folder, name| make(&folder, name, step, vault));
         }
-        for step in self.steps.iter().rev() {
-            if let State::Folder { mode } = if failures.contains_key(&step.path) { step.before } else { step.after } {
-                locate(&step.path).and_then(|(folder, name)| set_mode(&folder, name, mode)).ok();
-            }
-        }
+        let reached = |step: &Change| if failures.contains_key(&step.path) { step.before } else { step.after };
+        let ends =
+            BTreeMap::from_iter(shut.into_iter().chain(self.steps.iter().map(|step| (&*step.path, reached(step)))));
+        ends.into_iter().rev().for_each(|(path, state)| give_mode(path, state, 0));
+
+        // A new folder that holds something else simply stays.
+        let removals = BTreeSet::from_iter(
+            self.steps.iter().filter(|step| step.after == State::Absent).map(|step| step.path.clone()),
+        );
         self.steps.retain(|step| !failures.contains_key(&step.path));
         for (path, error) in failures {
             let verdict = match error.kind() {
+                ErrorKind::DirectoryNotEmpty if removals.contains(&path) => continue,
                 ErrorKind::DirectoryNotEmpty => (UndoOutcome::Conflict, "it holds something that stays".into()),
+                ErrorKind::NotFound | ErrorKind::NotADirectory => (UndoOutcome::Conflict, "its folder has gone".into()),
                 _ => (UndoOutcome::Failed, error.to_string()),
             };
             self.left.insert(path, verdict);
@@ -101,8 +118,13 @@ impl Reversal {
     }
 
     pub fn report(self) -> Vec<UndonePath> {
-        let is_file = |step: &Change| step.before.digest().or(step.after.digest()).is_some();
-        let done = self.steps.into_iter().filter(is_file).map(|step| match step.after {
+        // A folder that comes or goes with what is in it needs no line of its own.
+        let paths = self.steps.iter().map(|step| &step.path).chain(self.left.keys());
+        let parents: HashSet<PathBuf> = paths.filter_map(|path| path.parent().map(Into::into)).collect();
+        let is_told = |Change { path, before, after }: &Change| {
+            !parents.contains(path) || ![before, after].contains(&&State::Absent)
+        };
+        let done = self.steps.into_iter().filter(is_told).map(|step| match step.after {
             State::Absent => (step.path, (UndoOutcome::Removed, None)),
             _ => (step.path, (UndoOutcome::Restored, None)),
         });
@@ -137,7 +159,9 @@ fn clear(folder: &OwnedFd, name: &OsStr, Change { path, before, after }: &Change
 
 fn make(folder: &OwnedFd, name: &OsStr, Change { path, before, after }: &Change, vault: &Vault) -> io::Result<()> {
     if after.is_folder() && !before.is_folder() {
-        return Ok(fs::mkdirat(folder, name, Mode::RWXU).map(|()| adopt(folder, name))?);
+        fs::mkdirat(folder, name, Mode::RWXU)?;
+        adopt(folder, name);
+        give_mode(path, *after, OWNER);
     }
     let Some(digest) = after.digest() else { return Ok(()) };
     let bytes = vault.blob(digest).map_err(io::Error::other)?.filter(|bytes| blake3::hash(bytes) == digest);
@@ -170,7 +194,10 @@ fn adopt(folder: &OwnedFd, name: &OsStr) {
     }
 }
 
-fn set_mode(parent: &OwnedFd, name: &OsStr, mode: u32) -> io::Result<()> {
+/// If `state` is that of a folder, gives the folder at `path` its mode, with `more`.
+fn give_mode(path: &Path, state: State, more: u32) {
+    let State::Folder { mode } = state else { return };
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(fs::fchmod(fs::openat(parent, name, flags, Mode::empty())?, Mode::from_raw_mode(mode as RawMode))?)
+    let folder = locate(path).and_then(|(parent, name)| Ok(fs::openat(parent, name, flags, Mode::empty())?));
+    folder.and_then(|folder| File::from(folder).set_permissions(Permissions::from_mode(mode | more))).ok();
 }

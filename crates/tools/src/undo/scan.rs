@@ -51,8 +51,15 @@ struct Walk<'a> {
     covered_bytes: u64,
     /// Outermost first. A repository starts afresh, which `None` marks.
     ignores: Vec<Option<Gitignore>>,
-    /// The files that have been read and not yet saved, their bytes, and the size of those.
-    unsaved: (Vec<OsString>, Blobs, usize),
+    unsaved: Batch,
+}
+
+/// Files that have been read.
+#[derive(Default)]
+struct Batch {
+    paths: Vec<OsString>,
+    blobs: Blobs,
+    bytes: usize,
 }
 
 impl Scan<'_> {
@@ -101,17 +108,17 @@ impl Walk<'_> {
             self.note(path, found.failed(error));
             return Ok(());
         }
-        let (key, blobs_before) = (self.key(path), self.unsaved.1.len());
-        let entry = found.read((self.scan.known)(key), self.began, &mut self.unsaved.1);
+        let (key, blobs_before) = (self.key(path), self.unsaved.blobs.len());
+        let entry = found.read((self.scan.known)(key), self.began, &mut self.unsaved.blobs);
         self.covered_bytes += found.size();
         self.note(path, entry);
-        if let Some((_, bytes)) = self.unsaved.1.get(blobs_before) {
-            self.unsaved.2 += bytes.len() + 256;
-            self.unsaved.0.push(key.into());
+        if let Some((_, bytes)) = self.unsaved.blobs.get(blobs_before) {
+            self.unsaved.bytes += bytes.len() + 256;
+            self.unsaved.paths.push(key.into());
         }
         match listing {
             Some(Ok(listing)) => self.folder(listing, path, depth + 1),
-            _ if self.unsaved.2 > BATCH_BYTES => self.save(),
+            _ if self.unsaved.bytes > BATCH_BYTES => self.save(),
             _ => Ok(()),
         }
     }
@@ -134,11 +141,11 @@ impl Walk<'_> {
     fn take_up_ignores(&mut self, folder: &Path, is_repository: bool, has_gitignore: bool) {
         self.ignores.extend(is_repository.then_some(None));
         let mut rules = GitignoreBuilder::new(folder);
-        let sources = [is_repository.then_some(".git/info/exclude"), has_gitignore.then_some(".gitignore")];
-        for source in sources.into_iter().flatten() {
-            let bytes = files::read(&folder.join(source), MAX_IGNORE_FILE_BYTES).unwrap_or_default();
+        let of_repository = is_repository.then(|| [self.scan.limits.user_ignores.clone(), exclude_file(folder)]);
+        let sources = of_repository.into_iter().flatten().flatten();
+        for source in sources.chain(has_gitignore.then(|| folder.join(".gitignore"))) {
             // As in git, a line that makes no sense matches nothing.
-            encoding_rs::UTF_8.decode(&bytes).0.lines().for_each(|line| drop(rules.add_line(None, line)));
+            text_of(&source).lines().for_each(|line| drop(rules.add_line(None, line)));
         }
         self.ignores.extend(rules.build().ok().filter(|rules| !rules.is_empty()).map(Some));
     }
@@ -154,7 +161,7 @@ impl Walk<'_> {
     }
 
     fn save(&mut self) -> Result<(), StoreError> {
-        let (paths, blobs, _) = std::mem::take(&mut self.unsaved);
+        let Batch { paths, blobs, .. } = std::mem::take(&mut self.unsaved);
         if paths.is_empty() {
             return Ok(());
         }
@@ -163,6 +170,19 @@ impl Walk<'_> {
         let files = paths.iter().map(|path| (&**path, stored(&self.found[path])));
         self.scan.vault.note_files(self.scan.workspace, files, &blobs)
     }
+}
+
+/// A worktree's or a submodule's `.git` is a file that leads to it.
+fn exclude_file(repository: &Path) -> Option<PathBuf> {
+    let git = repository.join(".git");
+    let own = text_of(&git).strip_prefix("gitdir:").map_or(git, |folder| repository.join(folder.trim()));
+    let own = own.canonicalize().ok()?;
+    own.join(text_of(&own.join("commondir")).trim()).join("info/exclude").canonicalize().ok()
+}
+
+/// Empty if there is no such file.
+fn text_of(path: &Path) -> String {
+    encoding_rs::UTF_8.decode(&files::read(path, MAX_IGNORE_FILE_BYTES).unwrap_or_default()).0.into()
 }
 
 /// An open folder, and the names in it, sorted.

@@ -3,11 +3,13 @@
 use std::{
     collections::HashMap,
     ffi::{OsStr, OsString},
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
+use latigo_config::{Host, UndoKeys};
 use latigo_store::{StoreError, checkpoints::Vault};
 use parking_lot::Mutex;
 
@@ -22,6 +24,28 @@ pub struct Limits {
     pub workspace_bytes: u64,
     /// The vault is in here, so it is passed over.
     pub own_home: PathBuf,
+    /// The real path of the user's own list of what git is to ignore in every repository.
+    pub user_ignores: Option<PathBuf>,
+}
+
+impl Limits {
+    pub fn new(keys: UndoKeys, host: &Host) -> Self {
+        let at_home = |path: &str| host.expand(Path::new(path), &host.cwd);
+        let folder = host.variable("XDG_CONFIG_HOME").map_or_else(|| at_home("~/.config"), PathBuf::from).join("git");
+        let named_in = |config: PathBuf| {
+            let text = fs::read_to_string(config).ok()?;
+            let mut settings = text.lines().filter_map(|line| line.split_once('='));
+            let (_, path) = settings.rfind(|(key, _)| key.trim().eq_ignore_ascii_case("excludesfile"))?;
+            Some(at_home(path.trim().trim_matches('"')))
+        };
+        let named = [at_home("~/.gitconfig"), folder.join("config")].into_iter().find_map(named_in);
+        Self {
+            file_bytes: u64::from(keys.max_file_mib) << 20,
+            workspace_bytes: (u64::from(keys.max_total_mib) << 20) / 2,
+            own_home: host.home.canonicalize().unwrap_or_default(),
+            user_ignores: named.unwrap_or(folder.join("ignore")).canonicalize().ok(),
+        }
+    }
 }
 
 pub struct Tree {

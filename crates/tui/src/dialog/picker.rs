@@ -19,6 +19,8 @@ pub(crate) struct Choice<T> {
     label: String,
     detail: String,
     key: Option<Key>,
+    /// Its key only selects it, and Enter has to follow.
+    is_weighty: bool,
 }
 
 pub(crate) struct Picker<T> {
@@ -30,13 +32,16 @@ pub(crate) struct Picker<T> {
     hint: &'static str,
     /// Counts among the choices that match the search.
     selected: usize,
+    /// Whether nothing counts as selected until the user selects it, and whether they have yet to.
+    is_wary: bool,
+    is_blank: bool,
     /// Counts among all.
     picked: Option<usize>,
 }
 
 impl<T> Choice<T> {
     pub(crate) fn new(value: T, label: impl Into<String>) -> Self {
-        Self { value, label: label.into(), detail: String::new(), key: None }
+        Self { value, label: label.into(), detail: String::new(), key: None, is_weighty: false }
     }
 
     pub(crate) fn detail(self, detail: impl Into<String>) -> Self {
@@ -46,6 +51,11 @@ impl<T> Choice<T> {
     /// In place of its number.
     pub(crate) fn on(self, key: Key) -> Self {
         Self { key: Some(key), ..self }
+    }
+
+    /// As [`Self::on`], for a choice that the first letter of a message must not make.
+    pub(crate) fn on_confirmed(self, key: Key) -> Self {
+        Self { is_weighty: true, ..self.on(key) }
     }
 
     fn shortcut(&self, index: usize) -> Option<Key> {
@@ -58,12 +68,27 @@ impl<T> Picker<T> {
         let choices = Vec::from_iter(choices);
         let has_escape = choices.iter().any(|choice| choice.key == Some(Key::Esc));
         let hint = if has_escape { "" } else { "Enter picks · Esc backs out" };
-        Self { heading: Heading::new(title), choices, search: None, listener: None, hint, selected: 0, picked: None }
+        Self {
+            heading: Heading::new(title),
+            choices,
+            search: None,
+            listener: None,
+            hint,
+            selected: 0,
+            is_wary: false,
+            is_blank: false,
+            picked: None,
+        }
     }
 
     pub(crate) fn about(mut self, body: impl IntoIterator<Item = Para>) -> Self {
         self.heading.body.extend(body);
         self
+    }
+
+    /// For an approval, which an Enter that was meant for the composer must not give.
+    pub(crate) fn wary(self) -> Self {
+        Self { is_wary: true, is_blank: true, ..self }
     }
 
     pub(crate) fn hint(self, hint: &'static str) -> Self {
@@ -116,7 +141,7 @@ impl<T> Picker<T> {
 
     fn para(&self, index: usize, is_selected: bool, label_width: usize) -> Para {
         let choice = &self.choices[index];
-        let (mark, style) = if is_selected { ("› ", Style::new().cyan().bold()) } else { ("  ", Style::new()) };
+        let (mark, style) = if is_selected { ("› ", Style::new().bold()) } else { ("  ", Style::new()) };
         let gap = " ".repeat(label_width.saturating_sub(width_of(&choice.label)) + 2);
         let detail = if choice.detail.is_empty() { String::new() } else { gap + &choice.detail };
         let para = match self.search {
@@ -129,7 +154,7 @@ impl<T> Picker<T> {
             }
             None => Para::new([Span::styled(choice.label.clone(), style), detail.dim()]).after(self.key_label(index)),
         };
-        para.after(Span::styled(mark, style))
+        para.after(Span::styled(mark, style.cyan()))
     }
 
     fn key_label(&self, index: usize) -> Span<'static> {
@@ -157,14 +182,15 @@ impl<T> Picker<T> {
             if at == self.selected && self.search.is_none() {
                 view.focus = view.rows.len();
             }
-            view.add(&self.para(*index, at == self.selected, label_width), size.width);
+            view.add(&self.para(*index, at == self.selected && !self.is_blank, label_width), size.width);
         }
         let place = match matches.len() {
             0 => "Nothing found".into(),
             all if all > page => format!("{} of {all}", self.selected + 1),
             _ => String::new(),
         };
-        let footer: Vec<&str> = [&place, self.hint].into_iter().filter(|part| !part.is_empty()).collect();
+        let hint = if self.is_wary && !self.is_blank { "Enter confirms" } else { self.hint };
+        let footer: Vec<&str> = [&place, hint].into_iter().filter(|part| !part.is_empty()).collect();
         if !footer.is_empty() {
             view.add(&Para::of(footer.join(" · ").dim()).fit(Fit::Clipped).after("  "), size.width);
         }
@@ -178,8 +204,11 @@ impl<T> Dialog for Picker<T> {
         let count = matches.len().max(1);
         let is_shortcut = |index: &usize| self.choices[*index].shortcut(*index).as_ref() == Some(key);
         let by_shortcut = (0..self.choices.len()).find(is_shortcut).filter(|_| self.search.is_none());
+        let was_blank = std::mem::replace(&mut self.is_blank, false);
         match key {
+            _ if let Some(index) = by_shortcut.filter(|index| self.choices[*index].is_weighty) => self.selected = index,
             _ if by_shortcut.is_some() => self.picked = by_shortcut,
+            Key::Enter | Key::Down if was_blank => (self.selected, self.is_blank) = (0, *key == Key::Enter),
             Key::Enter => self.picked = matches.get(self.selected).copied(),
             Key::Esc => return Reaction::Closed,
             Key::Up => self.selected = (self.selected + count - 1) % count,
@@ -190,7 +219,10 @@ impl<T> Dialog for Picker<T> {
                 self.selected = 0;
                 self.listener.as_ref().map(|listener| listener.send(key.clone()));
             }
-            _ => return Reaction::Ignored,
+            _ => {
+                (self.selected, self.is_blank) = if self.is_wary { (0, true) } else { (self.selected, false) };
+                return Reaction::Ignored;
+            }
         }
         if self.picked.is_some() { Reaction::Closed } else { Reaction::Taken }
     }

@@ -15,11 +15,15 @@ use crate::{
 const USUAL: [Decision; 4] = [Decision::Accept, Decision::AcceptForSession, Decision::Decline, Decision::Cancel];
 
 pub(super) async fn command(ui: &Ui, asked: &CommandApprovalParams) -> ApprovalResponse {
+    let offered = if asked.available_decisions.is_empty() { &USUAL[..] } else { &asked.available_decisions };
+    if asked.network_approval_context.is_some() {
+        let (title, choices) = (format!("Let it {}?", in_full(&asked.command)), choices(offered, "this host"));
+        return ApprovalResponse { decision: decide(ui, &asked.subject, &title, Vec::new(), choices).await };
+    }
     let mut body = look::script(&asked.command);
     if asked.cwd != ui.peek().transcript.cwd {
         body.push(labelled("In: ", &asked.cwd.to_string_lossy()));
     }
-    let offered = if asked.available_decisions.is_empty() { &USUAL[..] } else { &asked.available_decisions };
     let choices = choices(offered, "this command");
     ApprovalResponse { decision: decide(ui, &asked.subject, "Run this command?", body, choices).await }
 }
@@ -46,7 +50,7 @@ pub(super) async fn permissions(ui: &Ui, asked: &PermissionsApprovalParams) -> P
     let body = vec![Para::of(in_full(&permissions_title(&asked.permissions)))];
     let choices = [
         Choice::new(Decision::Accept, "Yes, for this turn").on(Key::Char('y')),
-        Choice::new(Decision::AcceptForSession, "Yes, while this thread is open").on(Key::Char('a')),
+        Choice::new(Decision::AcceptForSession, "Yes, while this thread is open").on_confirmed(Key::Char('a')),
     ];
     let choices = choices.into_iter().chain(self::choices(&USUAL[2..], "")).collect();
     let scope = match decide(ui, &asked.subject, "Widen the sandbox?", body, choices).await {
@@ -69,19 +73,19 @@ pub(super) async fn mcp_tool(ui: &Ui, asked: &McpElicitationParams, meta: &Value
         ("always", "Yes, and never ask again for this tool", 'p'),
     ];
     let lasting = lasting.into_iter().filter(|(span, ..)| may_last(span));
-    let choices =
-        [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
-            .into_iter()
-            .chain(lasting.map(|(span, label, key)| {
-                Choice::new((ElicitationAction::Accept, Some(span)), label).on(Key::Char(key))
-            }))
-            .chain([
-                Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
-                Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
-            ]);
+    let choices = [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
+        .into_iter()
+        .chain(lasting.map(|(span, label, key)| {
+            Choice::new((ElicitationAction::Accept, Some(span)), label).on_confirmed(Key::Char(key))
+        }))
+        .chain([
+            Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
+            Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
+        ]);
     let tool = meta["tool_name"].as_str().unwrap_or("a tool");
     let title = from(ui, asked.thread_id, &in_full(&format!("Call {tool} of {}?", asked.server_name)));
-    let (action, span) = ui.pick(Picker::new(title, choices).about(body), Arrival::Unbidden).await.unwrap_or_default();
+    let (action, span) =
+        ui.pick(Picker::new(title, choices).about(body).wary(), Arrival::Unbidden).await.unwrap_or_default();
     stop_if(ui, action == ElicitationAction::Cancel).await;
     McpElicitationResponse { action, content: None, meta: span.map(|span| json!({ "persist": span })) }
 }
@@ -99,7 +103,7 @@ async fn decide(
     choices: Vec<Choice<Decision>>,
 ) -> Decision {
     body.extend(subject.reason.iter().map(|reason| labelled("Why: ", reason)));
-    let picker = Picker::new(from(ui, subject.thread_id, title), choices).about(body);
+    let picker = Picker::new(from(ui, subject.thread_id, title), choices).about(body).wary();
     let decision = ui.pick(picker, Arrival::Unbidden).await.unwrap_or_default();
     // The answer alone would stop only the sub-agent.
     stop_if(ui, decision == Decision::Cancel && ui.thread().is_ok_and(|own| own != subject.thread_id)).await;
@@ -128,7 +132,8 @@ fn choices(offered: &[Decision], what: &str) -> Vec<Choice<Decision>> {
             Decision::Cancel => (Key::Esc, "No, and stop".into()),
             Decision::ApplyNetworkPolicyAmendment { .. } => return None,
         };
-        Some(Choice::new(decision.clone(), label).on(key))
+        let (choice, lasts) = (Choice::new(decision.clone(), label), matches!(key, Key::Char('a' | 'p')));
+        Some(if lasts { choice.on_confirmed(key) } else { choice.on(key) })
     };
     offered.iter().filter_map(choice).collect()
 }

@@ -5,23 +5,30 @@ use latigo_protocol::{RedoParams, Undo, UndoParams, UndoResponse};
 use super::{Outcome, Ui, reports::report};
 use crate::{
     dialog::{Arrival, Choice, Picker},
-    text::{Para, columns},
+    text::{Para, amounts::count, columns},
 };
 
 const MAX_LISTED: usize = 40;
 
 pub(super) async fn undo(ui: &Ui, _: String) -> Outcome {
     let thread_id = ui.thread()?;
-    let planned = ui.request(UndoParams { thread_id, undo: Undo { dry_run: true, ..Undo::default() } }).await?;
-    show(ui, "What an undo would do", &planned)?;
-    let choices = [
-        Choice::new(false, "Put the files back").detail("/redo undoes that"),
-        Choice::new(true, "Also erase the turn from the conversation").detail("for good"),
-    ];
-    let Some(conversation) = ui.pick(Picker::new("Undo?", choices), Arrival::Expected).await else { return Ok(()) };
+    let plan = || ui.request(UndoParams { thread_id, undo: Undo { dry_run: true, ..Undo::default() } });
+    let mut planned = plan().await?;
+    let conversation = loop {
+        show(ui, "What an undo would do", &planned)?;
+        let erase = format!("Also erase the last {} of the conversation", count(planned.turns_to_erase, "turn"));
+        let choices = [
+            Choice::new(false, "Put the files back").detail("/redo undoes that"),
+            Choice::new(true, erase).detail("for good"),
+        ];
+        let Some(picked) = ui.pick(Picker::new("Undo?", choices), Arrival::Expected).await else { return Ok(()) };
+        // Another client may have run a turn meanwhile.
+        if std::mem::replace(&mut planned, plan().await?) == planned {
+            break picked;
+        }
+    };
     ui.app().session.iter_mut().for_each(|session| session.is_erasing = conversation);
-    // What was shown is what is undone, even if another client has undone something meanwhile.
-    let undo = Undo { to_turn_id: planned.turn_ids.first().cloned(), dry_run: false, conversation };
+    let undo = Undo { conversation, ..Undo::default() };
     match ui.request(UndoParams { thread_id, undo }).await? {
         done if done == planned => ui.note("Undone."),
         done => show(ui, "Undone, with another result", &done)?,

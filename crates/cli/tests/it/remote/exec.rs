@@ -87,3 +87,16 @@ fn a_run_outlasts_a_lost_connection_and_a_signal_stops_the_work_on_the_server() 
     assert_eq!(run.wait_with_output().unwrap().status.code(), Some(130));
     wait_until("the command ends", || !is_running(&sleep));
 }
+
+#[test]
+fn a_run_does_not_join_a_turn_that_is_another_clients() {
+    let world = world();
+    let _server = super::listen(&world);
+    let mut client = super::attach(&world);
+    let thread = client.thread(json!({ "approvalPolicy": "on-request" }));
+    world.model.then(escalated("true"));
+    client.begin(&thread, "go");
+    client.next("item/commandExecution/requestApproval");
+    let run = world.run(&["exec", "--remote", "unix://", "resume", &thread, "and more"]);
+    assert!(run.code == Some(2) && run.stderr.contains("has a turn running") && world.model.requests().len() == 1);
+}

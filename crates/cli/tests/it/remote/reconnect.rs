@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use latigo_client::{Client, Error, Event, Question, Remote, Run, protocol::*};
-use latigo_testkit::{Relay, Reply, World, escalated, render, say_in_pieces, shell, think};
+use latigo_testkit::{Relay, Reply, World, escalated, render, say_in_pieces, shell, signal, think};
 
 use super::{ANY_PORT, token, token_file};
 use crate::world;
@@ -100,6 +100,19 @@ async fn a_run_ends_when_its_server_is_killed_and_a_late_answer_approves_nothing
     drop(current);
     assert_eq!(run.finish().await.unwrap().answer(), Some("done"));
     assert!(!world.exists("first") && !world.exists("second"));
+}
+
+#[tokio::test]
+async fn a_connection_that_stays_open_and_carries_nothing_is_replaced() {
+    let world = world();
+    let [frozen, healthy] = [(); 2].map(|()| world.listen(ANY_PORT, &[]));
+    let relay = Relay::to(frozen.address());
+    let remote = Remote::new(&format!("ws://{}", relay.address)).unwrap().token(&token(&world));
+    let transport = remote.patience(Duration::from_secs(2)).connect().await.unwrap();
+    let (client, _) = Client::connect(transport, InitializeParams::new("test", "1")).await.unwrap();
+    signal(&frozen.child, "STOP");
+    relay.redirect(healthy.address());
+    assert!(client.request(ThreadListParams::default()).await.unwrap().data.is_empty());
 }
 
 #[tokio::test]

@@ -46,7 +46,8 @@ fn a_prefix_that_was_allowed_is_not_asked_about_again() {
     world.model.then(make("first")).then(make("second")).then(say("Both."));
     let app = open(&world, &["work"]);
     asked(&app, "commands that start with `mkdir`");
-    app.press("p");
+    app.press("p").wait_for("Enter confirms");
+    app.press("\r");
     idle_with(&app, "Both.");
     assert!(world.exists("../first") && world.exists("../second"));
 }
@@ -150,4 +151,17 @@ fn an_mcp_tool_is_approved_and_its_form_is_checked_and_sent() {
     idle_with(&app, "• done");
     assert_eq!(world.model.last_output(), r#"{"action":"accept","content":{"count":3,"gift":true}}"#);
     app.press("/mcp\r").wait_for("shop  1 tool: ask");
+}
+
+#[test]
+fn a_message_that_is_typed_at_an_approval_does_not_give_it() {
+    let world = world();
+    world.model.then(escalated("echo hi \r# a comment; touch ../ran"));
+    let app = open(&world, &["work"]);
+    asked(&app, "echo hi \u{240d}# a comment; touch ../ran");
+    app.press("\rplease stop").wait_for("lease stop");
+    app.press("\x15");
+    asked(&app, "touch ../ran");
+    idle_with(app.press("n"), "• done");
+    assert!(!world.exists("../ran") && !world.home.join("rules").exists());
 }

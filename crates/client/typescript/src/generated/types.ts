@@ -1691,7 +1691,9 @@ export type UndoParams = {
 export type UndoResponse = {
   /** The turns whose changes it was about, oldest first. */
   turnIds: TurnId[];
-  /** Every file and link that they changed, and each folder that could not be put back, in order of path. */
+  /** How many turns `conversation` erases: those, and all that came after the first. */
+  turnsToErase: number;
+  /** What they changed, in order of path. A folder that comes or goes with what is in it is left out. */
   paths: UndonePath[];
 };
 

@@ -23,6 +23,8 @@ export class Conversation {
   readonly plan = signal<readonly protocol.PlanStep[]>([]);
   /** All that the last turn has changed, if it ran while this page was open. */
   readonly turnDiff = signal<string | undefined>(undefined);
+  /** Whether this page has undone something since then. */
+  readonly isUndone = signal(false);
   readonly usage = signal<protocol.ThreadTokenUsage | undefined>(undefined);
   /** Why the model is being asked again. */
   readonly retry = signal<string | undefined>(undefined);
@@ -138,6 +140,7 @@ export class Conversation {
         this.runningTurn.value = params.turn;
         this.plan.value = [];
         this.turnDiff.value = undefined;
+        this.isUndone.value = false;
         break;
       case "turn/diff/updated":
         this.turnDiff.value = params.diff;

@@ -11,7 +11,7 @@ import { FileDiffs, Tally } from "./Diff.js";
 import { UndoButtons } from "./Undo.js";
 
 export function Changes({ conversation }: { conversation: Conversation }) {
-  const { timeline, thread, showsChanges, turnDiff } = conversation;
+  const { timeline, thread, showsChanges, turnDiff, isUndone } = conversation;
   const isOfLastTurn = useSignal(turnDiff.value !== undefined);
   const rows = timeline.value.rows.value.filter((row) => row.kind === "item");
   const inScope = isOfLastTurn.value ? rows.filter(({ turnId }) => turnId === rows.at(-1)?.turnId) : rows;
@@ -32,6 +32,7 @@ export function Changes({ conversation }: { conversation: Conversation }) {
       <header>
         <h2>{counted(new Set(changes.map(({ path }) => path)).size, "file")}</h2>
         <Tally {...tally(changes)} />
+        {isUndone.value && <span class="badge">undone</span>}
         <div class="segments">
           {scope("All patches", false)}
           {scope("Last turn", true)}

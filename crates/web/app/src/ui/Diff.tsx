@@ -73,6 +73,7 @@ export function Diff({ change }: { change: Change }) {
   return (
     <div class="diff">
       {shown}
+      {lines.length === 0 && <p class="empty">No lines to show: it is empty, binary or very large.</p>}
       {lines.length > count && (
         <button type="button" onClick={() => (limit.value *= 4)}>
           Show more of the other {lines.length - count} lines

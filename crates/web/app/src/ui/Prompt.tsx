@@ -1,8 +1,10 @@
 // The card on which the agent asks for an approval or an answer.
 
 import type { protocol } from "@latigo/sdk";
+import { useSignal } from "@preact/signals";
 import { MessageCircleQuestion, ShieldAlert } from "lucide-preact";
 import type { ComponentChildren } from "preact";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { Conversation } from "../state/conversation.js";
 import type { Asked, Question } from "../state/questions.js";
 import { showBeside } from "../state/route.js";
@@ -10,6 +12,9 @@ import { highlighted } from "../text/highlight.js";
 import { revealed, scriptOf } from "../text/shell.js";
 import { FileDiffs } from "./Diff.js";
 import { ElicitationForm, Questionnaire } from "./forms.js";
+
+/** A click that was aimed at the card before this one may still be on its way. */
+const ARMED_AFTER_MS = 500;
 
 type Choice = [label: ComponentChildren, choose: () => void];
 
@@ -31,6 +36,14 @@ interface Props {
 export function Prompt({ question, waiting, conversation }: Props) {
   const { title, reason, body, choices } = contentOf(question, conversation);
   const asker = question.params.threadId;
+  const [isArmed, overflows, asked] = [useSignal(false), useSignal(false), useRef<HTMLDivElement>(null)];
+  useEffect(() => {
+    const timer = setTimeout(() => (isArmed.value = true), ARMED_AFTER_MS);
+    return () => clearTimeout(timer);
+  }, [isArmed]);
+  useLayoutEffect(() => {
+    overflows.value = asked.current !== null && asked.current.scrollHeight > asked.current.clientHeight + 1;
+  });
   return (
     <section class="prompt" aria-label={title} aria-live="polite" tabIndex={-1}>
       <h2>
@@ -42,19 +55,20 @@ export function Prompt({ question, waiting, conversation }: Props) {
         )}
         {waiting > 0 && <span class="badge">{waiting} more</span>}
       </h2>
-      <div class="asked">
+      <div class="asked" ref={asked}>
         {reason && <p>{revealed(reason)}</p>}
         {body}
       </div>
+      {overflows.value && <strong>There is more: scroll to read all of it.</strong>}
       {choices && (
         <footer>
-          {/* The second half of a double click would land on the next question. */}
           {choices.map(([label, choose], index) => (
             <button
               type="button"
               key={index}
               class={index === 0 ? "button primary" : "button"}
-              onClick={(event) => event.detail < 2 && choose()}
+              aria-disabled={!isArmed.value}
+              onClick={() => isArmed.value && choose()}
             >
               {label}
             </button>
@@ -94,6 +108,10 @@ function contentOf(question: Question, conversation: Conversation): Content {
 
 function command({ params, answer }: Asked<"onCommandApproval">, cwd: string): Content {
   const offered = params.availableDecisions.filter((decision) => decision !== "cancel");
+  if (params.networkApprovalContext) {
+    const title = `Let it ${revealed(params.command)}?`;
+    return { title, reason: params.reason, body: null, choices: decisions(offered, answer) };
+  }
   const body = (
     <>
       <pre class="card script">{highlighted(scriptOf(params.command), "bash")}</pre>

@@ -6,7 +6,7 @@ import { Redo2, Undo2 } from "lucide-preact";
 import type { Conversation } from "../state/conversation.js";
 import { request } from "../state/session.js";
 import { attempt } from "../state/toasts.js";
-import { relativeTo } from "../text/format.js";
+import { counted, relativeTo } from "../text/format.js";
 import { revealed } from "../text/shell.js";
 import { Dialog, IconButton } from "./controls.js";
 
@@ -25,18 +25,20 @@ interface Report {
   isPlan?: boolean;
 }
 
-export function UndoButtons({ conversation: { id: threadId, thread, turnDiff } }: { conversation: Conversation }) {
+export function UndoButtons({ conversation: { id: threadId, thread, isUndone } }: { conversation: Conversation }) {
   const report = useSignal<Report | undefined>(undefined);
   const show = (title: string, asked: Promise<protocol.UndoResponse>, isPlan = false) =>
     attempt(asked.then((result) => (report.value = { title, result, isPlan })));
-  const plan = () => show("What an undo would do", request("latigo/thread/undo", { threadId, dryRun: true }), true);
+  const dryRun = () => request("latigo/thread/undo", { threadId, dryRun: true });
+  const plan = () => show("What an undo would do", dryRun(), true);
   const undo = async (conversation: boolean): Promise<void> => {
-    // What was shown is what is undone, even if another client has undone something meanwhile.
-    const toTurnId = report.value?.result.turnIds[0];
-    if (await show("Undone", request("latigo/thread/undo", { threadId, toTurnId, conversation }))) turnDiff.value = "";
+    // Another client may have run a turn meanwhile, and then the new plan is shown instead.
+    const shown = JSON.stringify(report.value?.result);
+    if (!(await plan()) || JSON.stringify(report.value?.result) !== shown) return;
+    if (await show("Undone", request("latigo/thread/undo", { threadId, conversation }))) isUndone.value = true;
   };
   const redo = async (): Promise<void> => {
-    if (await show("Redone", request("latigo/thread/redo", { threadId }))) turnDiff.value = undefined;
+    if (await show("Redone", request("latigo/thread/redo", { threadId }))) isUndone.value = false;
   };
   // What is left alone comes first, since it matters most.
   const paths = [...(report.value?.result.paths ?? [])].sort((a, b) => Number(!a.reason) - Number(!b.reason));
@@ -58,7 +60,7 @@ export function UndoButtons({ conversation: { id: threadId, thread, turnDiff } }
           {report.value.isPlan && (
             <footer>
               <button type="button" class="button" onClick={() => undo(true)}>
-                Undo, and erase the turn for good
+                Undo, and erase the last {counted(report.value.result.turnsToErase, "turn")} for good
               </button>
               <button type="button" class="button primary" onClick={() => undo(false)}>
                 Undo
