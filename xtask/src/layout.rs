@@ -61,6 +61,11 @@ fn build() -> Result<PathBuf, Box<dyn std::error::Error>> {
 fn section(line: &str) -> Option<String> {
     let name = line.strip_prefix("fn=")?.split('\'').next()?;
     let is_symbol = name.chars().all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c)) && !name.starts_with("0x");
-    let without_hash = name.rfind("17h").filter(|_| name.starts_with("_ZN")).map(|at| format!("{}17h*", &name[..at]));
-    is_symbol.then(|| format!(".text.{}\n", without_hash.as_deref().unwrap_or(name)))
+    let pattern = match (name.rfind("17h"), name.split_once('.')) {
+        (Some(hash), _) if name.starts_with("_ZN") => format!("{}17h*", &name[..hash]),
+        // Each crate's copy of one of the standard library's functions gets a number.
+        (_, Some((function, _))) => format!("{function}*"),
+        _ => name.into(),
+    };
+    is_symbol.then(|| format!(".text.{pattern}\n"))
 }

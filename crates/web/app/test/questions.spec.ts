@@ -54,6 +54,7 @@ test("wider permissions are granted by keyboard alone", async ({ page, stage, se
   await expect(page.getByRole("textbox", { name: "Message" })).toBeFocused();
   await page.keyboard.type("begin\n");
   await expect(page.getByRole("region", { name: "Let commands do more?" })).toContainText(`Write ${stage.process.cwd}`);
+  await expect(button(page, "Allow in this turn")).toBeEnabled();
   for (const key of ["Escape", "a", "Tab", "Enter"]) await page.keyboard.press(key);
   await expect(timeline(page)).toContainText("Done after");
   expect(stage.exists("made")).toBe(true);

@@ -97,6 +97,7 @@ test("what a command changed is in the changes, and can be undone and redone", a
   fs.writeFileSync(`${stage.process.cwd}/old notes.txt`, "keep me\n");
   stage.script.main.push(call("exec_command", { cmd: "rm 'old notes.txt'; echo fresh > new.txt" }));
   await page.goto(server.url);
+  await page.getByRole("combobox", { name: "Policy" }).selectOption("Workspace");
   await send(page, "tidy up");
   await expect(timeline(page)).toContainText("Done after");
   await button(page, "Changes").click();
