@@ -114,6 +114,9 @@ BEGIN
     IF (SELECT archived FROM threads WHERE id = _task) THEN RAISE 'thread % is archived; unarchive it first', _task; END IF;
     IF _expected IS NOT NULL AND locked.turn IS NULL THEN RAISE 'no active turn to steer'; END IF;
     IF _expected <> locked.turn THEN RAISE 'expected active turn id % but found %', _expected, locked.turn; END IF;
+    IF locked.cancelled AND locked.turn IS NOT NULL THEN
+        RAISE 'the turn is being stopped; send this again when it has ended';
+    END IF;
     _turn := open_turn(_task);
     INSERT INTO messages (task, client_id, turn, input) VALUES (_task, _client_id, _turn, _input);
     UPDATE threads SET preview = _preview WHERE id = _task AND preview = '';
@@ -167,13 +170,15 @@ END $$;
 -- Returns false, and keeps the task, if a message has come meanwhile.
 CREATE FUNCTION finish_task(_task text, _tenure bigint, _epoch bigint, _branch text, _problem text)
 RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE locked tasks;
 BEGIN
     PERFORM FROM threads WHERE id = _task FOR NO KEY UPDATE;
-    IF (lock_held_task(_task, _tenure, _epoch)).turn IS NOT NULL
-        OR EXISTS (SELECT FROM messages WHERE task = _task AND input IS NOT NULL)
-    THEN
+    locked := lock_held_task(_task, _tenure, _epoch);
+    IF locked.turn IS NOT NULL OR EXISTS (SELECT FROM messages WHERE task = _task AND input IS NOT NULL) THEN
         UPDATE tasks SET branch = _branch WHERE id = _task AND _branch IS NOT NULL;
         PERFORM open_turn(_task);
+        -- A message that came too late for its turn was cancelled with that turn.
+        UPDATE tasks SET cancelled = locked.cancelled WHERE id = _task;
         RETURN false;
     END IF;
     UPDATE threads SET holder = NULL WHERE root = _task AND holder = _tenure;

@@ -137,7 +137,10 @@ fn what_has_no_copy_is_named_and_never_deleted() {
         &world,
         r"printf '.env\nbuild/\n*.log\nkeys/\n' > .gitignore; mkdir build keys; echo k > keys/k; echo o > build/o",
     );
-    set_up(&world, "echo secret > .env; echo old > patched.log; echo old > run.log; head -c 2000000 /dev/zero > big");
+    set_up(
+        &world,
+        "sleep 0.1; echo secret > .env; echo old > patched.log; echo old > run.log; head -c 2000000 /dev/zero > big",
+    );
     exec(
         &world,
         [

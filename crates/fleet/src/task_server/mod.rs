@@ -42,6 +42,8 @@ pub(crate) mod layout {
     pub(crate) const HOME: &str = "home";
     pub(crate) const TEMPORARY: &str = "tmp";
     pub(crate) const CHECKPOINTS: &str = "checkpoints";
+    /// In the last of those.
+    pub(crate) const PATCH: &str = "patch";
 }
 
 const TAKEN_OVER: &str = "<notice>The machine that ran this turn was lost, and the turn goes on here. The workspace is \
@@ -94,6 +96,7 @@ async fn serve(host: Host, link: &Arc<Link>, mut orders: mpsc::UnboundedReceiver
     if let Some(script) = start["setup"].as_str() {
         scripts.set_up(script).await?;
     }
+    scripts.restore().await?;
     let builder = Harness::builder(host).store(WorkersStore::new(Arc::clone(link), thread, plain, scripts));
     let may_escalate = is_unconfined || start["allowEscalation"] == true;
     let harness = if may_escalate { builder } else { builder.approver(NoEscalation) }.build();

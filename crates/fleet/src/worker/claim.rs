@@ -35,6 +35,8 @@ pub(super) struct Orders {
 pub(super) struct Checkpoint {
     pub(super) base: Option<String>,
     pub(super) patch: Vec<u8>,
+    /// Whether an earlier one has been pushed.
+    pub(super) has_branch: bool,
 }
 
 impl Claim {
@@ -50,7 +52,7 @@ impl Claim {
             UPDATE tasks k SET holder = $1, epoch = epoch + 1, attempts = attempts + 1, waits_on = '[]'
             WHERE is_current($1) AND id = (
                 SELECT id FROM tasks
-                WHERE due IS NOT NULL AND holder IS NULL AND repository = ANY($2) AND id <> ALL($3) AND ($4 OR cancelled)
+                WHERE due IS NOT NULL AND holder IS NULL AND id <> ALL($3) AND (cancelled OR $4 AND repository = ANY($2))
                 ORDER BY due LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
             ) RETURNING id, epoch, (SELECT owner FROM threads WHERE id = k.id), repository, ref, pushes, attempts, problem";
         let claimed = database.query(sql, &[&tenure.0, &repositories, &running, &has_room]).await?.pop();
@@ -93,9 +95,10 @@ impl Claim {
     }
 
     pub(super) async fn checkpoint(&self) -> Result<Checkpoint, DatabaseError> {
-        let sql = "SELECT base, coalesce(patch, '') FROM lock_held_task($1, $2, $3) LEFT JOIN checkpoints ON task = id";
+        let sql = "SELECT base, coalesce(patch, ''), branch IS NOT NULL
+                   FROM lock_held_task($1, $2, $3) LEFT JOIN checkpoints ON task = id";
         let rows = self.about(sql, &[]).await?;
-        Ok(Checkpoint { base: rows[0].get(0), patch: rows[0].get(1) })
+        Ok(Checkpoint { base: rows[0].get(0), patch: rows[0].get(1), has_branch: rows[0].get(2) })
     }
 
     pub(super) async fn set_base(&self, commit: &str) -> Result<(), DatabaseError> {

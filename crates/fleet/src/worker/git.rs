@@ -22,13 +22,10 @@ pub(super) struct Git<'a> {
 }
 
 impl Git<'_> {
-    /// Checks `revision` out with `patch` on top, and gives its commit.
-    pub(super) async fn check_out(&self, revision: &str, patch: &[u8]) -> Result<String, Fault> {
+    /// Checks `revision` out, and gives its commit.
+    pub(super) async fn check_out(&self, revision: &str) -> Result<String, Fault> {
         self.fetch(revision).await?;
         self.run(&["checkout", "--quiet", "--detach", BASE], &[]).await?;
-        if !patch.is_empty() {
-            self.run(&["apply", "--whitespace=nowarn"], patch).await?;
-        }
         self.run(&["rev-parse", "HEAD"], &[]).await
     }
 
@@ -36,7 +33,9 @@ impl Git<'_> {
     pub(super) async fn push(&self, base: &str, patch: &[u8], message: &str, branch: &str) -> Result<(), Fault> {
         self.fetch(base).await?;
         self.run(&["read-tree", BASE], &[]).await?;
-        self.run(&["apply", "--cached", "--whitespace=nowarn"], patch).await?;
+        if !patch.is_empty() {
+            self.run(&["apply", "--cached", "--whitespace=nowarn"], patch).await?;
+        }
         let tree = self.run(&["write-tree"], &[]).await?;
         let commit = self.run(&["commit-tree", "-p", BASE, &tree], message.as_bytes()).await?;
         self.run(&["push", "--quiet", "--", self.url, &format!("+{commit}:refs/heads/{branch}")], &[]).await.map(drop)

@@ -32,14 +32,24 @@ pub(super) struct TaskServer {
 
 impl TaskServer {
     /// The server is told of each new `deadline`, and ends by itself at the last. That covers a worker that freezes.
-    pub(super) fn launch(fleet: &Fleet, folder: Folder, mut deadline: watch::Receiver<Instant>) -> Result<Self, Fault> {
+    pub(super) fn launch(
+        fleet: &Fleet,
+        folder: Folder,
+        patch: &[u8],
+        mut deadline: watch::Receiver<Instant>,
+    ) -> Result<Self, Fault> {
         let home = folder.0.join(layout::HOME);
         for name in [layout::HOME, layout::TEMPORARY, layout::CHECKPOINTS] {
             fs::create_dir(folder.0.join(name))?;
         }
+        if !patch.is_empty() {
+            fs::write(folder.0.join(layout::CHECKPOINTS).join(layout::PATCH), patch)?;
+        }
         OF_THE_HOME.iter().try_for_each(|name| copy(&fleet.host.home.join(name), &home.join(name)))?;
 
-        let (own, plain) = (env::current_exe()?, ["{latigo}".to_owned()]);
+        // The path that it had at the start. By now an upgrade may have replaced the file.
+        let (own, plain) =
+            (fleet.host.patch_program.clone().map_or_else(env::current_exe, Ok)?, ["{latigo}".to_owned()]);
         let words = if fleet.file.launcher.is_empty() { &plain[..] } else { &fleet.file.launcher };
         let fill_in = |word: &String| {
             word.replace("{latigo}", &own.to_string_lossy()).replace("{folder}", &folder.0.to_string_lossy())

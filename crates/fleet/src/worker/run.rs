@@ -40,7 +40,8 @@ struct Run<'a> {
     worker: &'a Worker,
     claim: &'a Claim,
     thread: ThreadId,
-    repository: &'a Repository,
+    /// A task that is cancelled is claimed even by a worker that does not have its repository.
+    repository: Option<&'a Repository>,
     store: PostgresStore,
     deadline: watch::Receiver<Instant>,
 }
@@ -48,9 +49,8 @@ struct Run<'a> {
 /// Returns whether the task has been finished and given up.
 pub(super) async fn run(worker: Arc<Worker>, claim: Claim, deadline: watch::Receiver<Instant>) -> bool {
     let fleet = &worker.fleet;
-    let (Ok(thread), Some(repository)) = (claim.task.parse(), fleet.file.repositories.get(&claim.repository)) else {
-        return false;
-    };
+    let Ok(thread) = claim.task.parse() else { return false };
+    let repository = fleet.file.repositories.get(&claim.repository);
     let store = PostgresStore::new(fleet.database.clone(), &claim.owner).under(claim.tenure).narrowed_to(thread);
     let run = Run { worker: &worker, claim: &claim, thread, repository, store, deadline };
     let Err(fault) = run.all_turns().await else { return true };
@@ -192,19 +192,21 @@ impl Run<'_> {
 
     async fn provision(&self) -> Result<TaskServer, Fault> {
         let (fleet, folder) = (&self.worker.fleet, self.worker.yard.folder()?);
-        let (Checkpoint { base, patch }, began) = (self.claim.checkpoint().await?, Instant::now());
-        let git = Git { folder: &folder.0.join(layout::WORKSPACE), url: &self.repository.url };
-        let commit = git.check_out(base.as_deref().unwrap_or(&self.claim.at), &patch).await?;
+        let unknown = || Fault::Lasting(format!("the worker has no repository {}", self.claim.repository));
+        let repository = self.repository.ok_or_else(unknown)?;
+        let (Checkpoint { base, patch, .. }, began) = (self.claim.checkpoint().await?, Instant::now());
+        let git = Git { folder: &folder.0.join(layout::WORKSPACE), url: &repository.url };
+        let commit = git.check_out(base.as_deref().unwrap_or(&self.claim.at)).await?;
         fleet.monitor.add(CHECKOUT_SECONDS, began.elapsed().as_secs_f64());
         if base.is_none() {
             self.claim.set_base(&commit).await?;
         }
-        let server = TaskServer::launch(fleet, folder, self.deadline.clone())?;
+        let server = TaskServer::launch(fleet, folder, &patch, self.deadline.clone())?;
         let hidden = fleet.host.secrets.iter().chain([&fleet.host.home, &self.worker.yard.shared]);
         let start = json!({
             "thread": self.thread,
             "base": commit,
-            "setup": self.repository.setup,
+            "setup": repository.setup,
             "hidden": Vec::from_iter(hidden.map(|path| path.to_string_lossy())),
             "overrides": fleet.host.overrides.clone().into_map(),
             "allowEscalation": fleet.file.allow_escalation,
@@ -258,16 +260,16 @@ impl Run<'_> {
 
     /// Gives the branch, if there was anything to push.
     async fn push_if(&self, is_wanted: bool) -> Result<Option<String>, Fault> {
-        if !is_wanted || !self.repository.allow_push {
+        let Some(repository) = self.repository.filter(|repository| is_wanted && repository.allow_push) else {
             return Ok(None);
-        }
-        let Checkpoint { base, patch } = self.claim.checkpoint().await?;
-        let Some(base) = base.filter(|_| !patch.is_empty()) else { return Ok(None) };
+        };
+        let Checkpoint { base, patch, has_branch } = self.claim.checkpoint().await?;
+        let Some(base) = base.filter(|_| has_branch || !patch.is_empty()) else { return Ok(None) };
         let (info, folder) = (self.store.get(self.thread).await?, self.worker.yard.folder()?);
         let subject = info.preview.lines().next().unwrap_or("Change the files");
         let message = format!("{subject:.72}\n\nTask {}, for {}.\n", self.thread, self.claim.owner);
         let branch = branch_of(&self.claim.task);
-        Git { folder: &folder.0, url: &self.repository.url }.push(&base, &patch, &message, &branch).await?;
+        Git { folder: &folder.0, url: &repository.url }.push(&base, &patch, &message, &branch).await?;
         Ok(Some(branch))
     }
 }

@@ -141,7 +141,7 @@ impl<'a, F: AsFd> Found<'a, F> {
         let (written, changed) =
             (time(st_mtime as i64, st_mtime_nsec as i64), time(st_ctime as i64, st_ctime_nsec as i64));
         let parts = [st_ino as i64, written, changed, st_size as i64].map(i64::to_le_bytes);
-        std::array::from_fn(|index| parts[index / 8][index % 8])
+        parts.as_flattened().try_into().unwrap_or_default()
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod compare;
 mod entry;
+mod ignores;
 mod ledger;
 mod reversal;
 mod scan;

@@ -12,188 +12,201 @@ use std::{
     time::SystemTime,
 };
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use latigo_config::project_path;
 use latigo_store::{
     StoreError,
-    checkpoints::{Blobs, Digest, Gap, Stamp, State, Vault},
+    checkpoints::{Blobs, Gap, Stamp, State, Vault},
 };
 use rustix::fs::{Dir, Mode, OFlags};
 
 use super::{
     Limits,
     entry::{Entry, Found},
+    ignores::Ignores,
 };
 use crate::files;
 
 /// By path below the root.
 pub(super) type Snapshot = HashMap<OsString, Entry>;
+pub(super) type Listings = HashMap<OsString, Listing>;
 
 const MAX_ENTRIES: usize = 250_000;
 const MAX_DEPTH: usize = 100;
-const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 /// New bytes go to the vault in batches of this size.
 const BATCH_BYTES: usize = 4 << 20;
+
+/// What is in a folder. It holds for as long as the folder's entry does, so most are read only once.
+#[derive(Default)]
+pub(super) struct Listing {
+    /// Sorted, each with whether git ignores it, once that is known.
+    names: Vec<(OsString, Option<bool>)>,
+    /// The fingerprint of the rules that said so.
+    rules: [u8; 32],
+}
 
 pub(super) struct Scan<'a> {
     pub(super) vault: &'a Vault,
     pub(super) workspace: i64,
     pub(super) root: &'a Path,
     pub(super) limits: &'a Limits,
-    /// What a file held when it last had a stamp.
-    pub(super) known: &'a dyn Fn(&OsStr) -> Option<(Stamp, Digest)>,
+    pub(super) earlier: &'a Snapshot,
+    pub(super) earlier_listings: Listings,
 }
 
 struct Walk<'a> {
     scan: Scan<'a>,
     began: SystemTime,
-    found: Snapshot,
+    /// The path that is being looked at.
+    path: PathBuf,
+    depth: usize,
+    /// What differs from the earlier snapshot. Most often nothing does, and then no new one is made.
+    news: Vec<(OsString, Entry)>,
+    /// The paths of the earlier snapshot that are still as they were.
+    same: Vec<(&'a OsString, &'a Entry)>,
+    listings: Listings,
     covered_bytes: u64,
-    /// Outermost first. A repository starts afresh, which `None` marks.
-    ignores: Vec<Option<Gitignore>>,
     unsaved: Batch,
 }
 
 /// Files that have been read.
 #[derive(Default)]
 struct Batch {
-    paths: Vec<OsString>,
+    files: Vec<(OsString, Entry)>,
     blobs: Blobs,
     bytes: usize,
 }
 
 impl Scan<'_> {
-    pub(super) fn run(self, expected_entries: usize) -> Result<Snapshot, StoreError> {
-        let (root, found) = (self.root, Snapshot::with_capacity(expected_entries));
-        let (ignores, unsaved) = Default::default();
-        let mut walk = Walk { scan: self, began: SystemTime::now(), found, covered_bytes: 0, ignores, unsaved };
-        for outer in project_path(root).into_iter().filter(|folder| *folder != root) {
-            walk.take_up_ignores(outer, outer.join(".git").exists(), true);
-        }
+    /// Gives no snapshot if the earlier one still holds.
+    pub(super) fn run(self) -> Result<(Option<Snapshot>, Listings), StoreError> {
+        let (root, earlier, users) = (self.root, self.earlier, self.limits.user_ignores.as_deref());
+        let outer = project_path(root).into_iter().filter(|folder| *folder != root);
+        let ignores = outer
+            .fold(Ignores::default(), |rules, folder| rules.within(folder, |name| folder.join(name).exists(), users));
+        let (news, same, listings, unsaved) = Default::default();
+        let (began, path) = (SystemTime::now(), root.into());
+        let mut walk = Walk { scan: self, began, path, depth: 0, news, same, listings, covered_bytes: 0, unsaved };
         let (parent, name) = files::locate(root)?;
-        walk.folder(list(parent, name)?, &mut root.into(), 0)?;
-        walk.save().map(|()| walk.found)
+        let (folder, listing) = open(parent, name, None)?;
+        walk.folder(&folder, listing, &ignores)?;
+        walk.save()?;
+        let is_same = walk.news.is_empty() && walk.same.len() == earlier.len();
+        let same = walk.same.into_iter().map(|(path, entry)| (path.clone(), *entry));
+        Ok(((!is_same).then(|| same.chain(walk.news).collect()), walk.listings))
     }
 }
 
 impl Walk<'_> {
-    fn folder(&mut self, (folder, names): Listing, path: &mut PathBuf, depth: usize) -> Result<(), StoreError> {
-        let (outer_ignores, has) = (self.ignores.len(), |name: &str| names.binary_search(&name.into()).is_ok());
-        self.take_up_ignores(path, has(".git"), has(".gitignore"));
-        for name in &names {
-            path.push(name);
-            match Found::new(&folder, name) {
-                Ok(found) => self.entry(&found, (&folder, name), path, depth)?,
-                Err(error) => self.note(path, Entry::not_found(&error)),
+    fn folder(&mut self, folder: &OwnedFd, mut listing: Listing, outer: &Ignores) -> Result<(), StoreError> {
+        let has =
+            |name: &str| listing.names.binary_search_by(|(other, _)| other.as_os_str().cmp(name.as_ref())).is_ok();
+        let ignores = outer.within(&self.path, has, self.scan.limits.user_ignores.as_deref());
+        let are_rules_new = std::mem::replace(&mut listing.rules, ignores.fingerprint) != ignores.fingerprint;
+        self.depth += 1;
+        for (name, is_ignored) in &mut listing.names {
+            self.path.push(&*name);
+            match Found::new(folder, name) {
+                Ok(found) => {
+                    let known = is_ignored.filter(|_| !are_rules_new);
+                    let is_ignored =
+                        is_ignored.insert(known.unwrap_or_else(|| ignores.name(&self.path, found.is_folder())));
+                    match self.gap(&found, name, *is_ignored) {
+                        Some(why) => self.note(found.uncovered(why)),
+                        None => self.covered(&found, (folder, name), &ignores)?,
+                    }
+                }
+                Err(error) => {
+                    *is_ignored = None;
+                    self.note(Entry::not_found(&error));
+                }
             }
-            path.pop();
+            self.path.pop();
         }
-        self.ignores.truncate(outer_ignores);
+        self.depth -= 1;
+        self.listings.insert(self.key().into(), listing);
         Ok(())
     }
 
-    fn entry(
+    fn covered(
         &mut self,
         found: &Found<'_, &OwnedFd>,
-        (folder, name): (&OwnedFd, &OsStr),
-        path: &mut PathBuf,
-        depth: usize,
+        (parent, name): (&OwnedFd, &OsStr),
+        ignores: &Ignores,
     ) -> Result<(), StoreError> {
-        if let Some(why) = self.gap(found, name, path, depth) {
-            self.note(path, found.uncovered(why));
-            return Ok(());
+        let (earlier, read_before) = (self.scan.earlier.get_key_value(self.key()), self.unsaved.blobs.len());
+        let entry = found.read(earlier.and_then(|(_, was)| was.trusted()), self.began, &mut self.unsaved.blobs);
+        let same = earlier.filter(|(_, was)| **was == entry);
+        let key = || self.key().to_owned();
+        let inside = entry.state.is_folder().then(key).map(|key| {
+            open(parent, name, self.scan.earlier_listings.remove(&key).filter(|_| same.is_some() && entry.is_settled))
+        });
+        match (&inside, same) {
+            (Some(Err(error)), _) => self.note(found.failed(error)),
+            (_, Some(same)) => self.same.push(same),
+            _ => self.note(entry),
         }
-        let listing = found.is_folder().then(|| list(folder, name));
-        if let Some(Err(error)) = &listing {
-            self.note(path, found.failed(error));
-            return Ok(());
-        }
-        let (key, blobs_before) = (self.key(path), self.unsaved.blobs.len());
-        let entry = found.read((self.scan.known)(key), self.began, &mut self.unsaved.blobs);
         self.covered_bytes += found.size();
-        self.note(path, entry);
-        if let Some((_, bytes)) = self.unsaved.blobs.get(blobs_before) {
+        if let Some((_, bytes)) = self.unsaved.blobs.get(read_before) {
             self.unsaved.bytes += bytes.len() + 256;
-            self.unsaved.paths.push(key.into());
+            self.unsaved.files.push((self.key().into(), entry));
         }
-        match listing {
-            Some(Ok(listing)) => self.folder(listing, path, depth + 1),
+        match inside {
+            Some(Ok((folder, listing))) => self.folder(&folder, listing, ignores),
             _ if self.unsaved.bytes > BATCH_BYTES => self.save(),
             _ => Ok(()),
         }
     }
 
-    fn gap(&self, found: &Found<'_, &OwnedFd>, name: &OsStr, path: &Path, depth: usize) -> Option<Gap> {
-        let limits = self.scan.limits;
-        let rules = self.ignores.iter().rev().map_while(Option::as_ref);
-        let verdict = rules.map(|rules| rules.matched(path, found.is_folder())).find(|verdict| !verdict.is_none());
-        let is_full = self.found.len() >= MAX_ENTRIES || self.covered_bytes + found.size() > limits.workspace_bytes;
+    fn gap(&self, found: &Found<'_, &OwnedFd>, name: &OsStr, is_ignored: bool) -> Option<Gap> {
+        let (limits, count) = (self.scan.limits, self.same.len() + self.news.len());
+        let is_full = count >= MAX_ENTRIES || self.covered_bytes + found.size() > limits.workspace_bytes;
         Some(match () {
             () if name == ".git" => Gap::Git,
-            () if found.is_folder() && path == limits.own_home => Gap::Special,
-            () if verdict.is_some_and(|verdict| verdict.is_ignore()) => Gap::Ignored,
+            () if found.is_folder() && self.path == limits.own_home => Gap::Special,
+            () if is_ignored => Gap::Ignored,
             () if found.size() > limits.file_bytes => Gap::TooLarge,
-            () if is_full || depth >= MAX_DEPTH => Gap::NoRoom,
+            () if is_full || self.depth > MAX_DEPTH => Gap::NoRoom,
             () => return None,
         })
     }
 
-    fn take_up_ignores(&mut self, folder: &Path, is_repository: bool, has_gitignore: bool) {
-        self.ignores.extend(is_repository.then_some(None));
-        let mut rules = GitignoreBuilder::new(folder);
-        let of_repository = is_repository.then(|| [self.scan.limits.user_ignores.clone(), exclude_file(folder)]);
-        let sources = of_repository.into_iter().flatten().flatten();
-        for source in sources.chain(has_gitignore.then(|| folder.join(".gitignore"))) {
-            // As in git, a line that makes no sense matches nothing.
-            text_of(&source).lines().for_each(|line| drop(rules.add_line(None, line)));
-        }
-        self.ignores.extend(rules.build().ok().filter(|rules| !rules.is_empty()).map(Some));
+    /// The path below the root.
+    fn key(&self) -> &OsStr {
+        let below = self.path.as_os_str().as_bytes().get(self.scan.root.as_os_str().len() + 1..);
+        OsStr::from_bytes(below.unwrap_or_default())
     }
 
-    fn key<'p>(&self, path: &'p Path) -> &'p OsStr {
-        OsStr::from_bytes(&path.as_os_str().as_bytes()[self.scan.root.as_os_str().len() + 1..])
-    }
-
-    fn note(&mut self, path: &Path, entry: Entry) {
-        if entry.state != State::Absent {
-            self.found.insert(self.key(path).into(), entry);
+    fn note(&mut self, entry: Entry) {
+        match self.scan.earlier.get_key_value(self.key()) {
+            Some(same) if *same.1 == entry => self.same.push(same),
+            _ if entry.state == State::Absent => {}
+            _ => self.news.push((self.key().into(), entry)),
         }
     }
 
     fn save(&mut self) -> Result<(), StoreError> {
-        let Batch { paths, blobs, .. } = std::mem::take(&mut self.unsaved);
-        if paths.is_empty() {
+        let Batch { files, blobs, .. } = std::mem::take(&mut self.unsaved);
+        if files.is_empty() {
             return Ok(());
         }
         // A file that has not settled is stored with a stamp that nothing has.
         let stored = |entry: &Entry| entry.trusted().or(entry.state.digest().map(|digest| (Stamp::default(), digest)));
-        let files = paths.iter().map(|path| (&**path, stored(&self.found[path])));
+        let files = files.iter().map(|(path, entry)| (&**path, stored(entry)));
         self.scan.vault.note_files(self.scan.workspace, files, &blobs)
     }
 }
 
-/// A worktree's or a submodule's `.git` is a file that leads to it.
-fn exclude_file(repository: &Path) -> Option<PathBuf> {
-    let git = repository.join(".git");
-    let own = text_of(&git).strip_prefix("gitdir:").map_or(git, |folder| repository.join(folder.trim()));
-    let own = own.canonicalize().ok()?;
-    own.join(text_of(&own.join("commondir")).trim()).join("info/exclude").canonicalize().ok()
-}
-
-/// Empty if there is no such file.
-fn text_of(path: &Path) -> String {
-    encoding_rs::UTF_8.decode(&files::read(path, MAX_IGNORE_FILE_BYTES).unwrap_or_default()).0.into()
-}
-
-/// An open folder, and the names in it, sorted.
-type Listing = (OwnedFd, Vec<OsString>);
-
-fn list(parent: impl AsFd, name: &OsStr) -> io::Result<Listing> {
+/// Opens a folder, and lists it unless that is `known`.
+fn open(parent: impl AsFd, name: &OsStr, known: Option<Listing>) -> io::Result<(OwnedFd, Listing)> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let folder = rustix::fs::openat(parent, name, flags, Mode::empty())?;
-    let names = Dir::read_from(&folder)?.map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).into()));
-    let mut names = names.collect::<io::Result<Vec<OsString>>>()?;
-    names.retain(|name| name != "." && name != "..");
+    if let Some(listing) = known {
+        return Ok((folder, listing));
+    }
+    let names =
+        Dir::read_from(&folder)?.map(|entry| Ok((OsStr::from_bytes(entry?.file_name().to_bytes()).into(), None)));
+    let mut names = names.collect::<io::Result<Vec<(OsString, _)>>>()?;
+    names.retain(|(name, _)| name != "." && name != "..");
     names.sort_unstable();
-    Ok((folder, names))
+    Ok((folder, Listing { names, ..Listing::default() }))
 }

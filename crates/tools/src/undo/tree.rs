@@ -1,8 +1,7 @@
 //! A workspace's latest snapshot, which every thread that works there shares.
 
 use std::{
-    collections::HashMap,
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -10,10 +9,16 @@ use std::{
 };
 
 use latigo_config::{Host, UndoKeys};
-use latigo_store::{StoreError, checkpoints::Vault};
+use latigo_store::{
+    StoreError,
+    checkpoints::{Digest, Stamp, State, Vault},
+};
 use parking_lot::Mutex;
 
-use super::scan::{Scan, Snapshot};
+use super::{
+    entry::Entry,
+    scan::{Listings, Scan, Snapshot},
+};
 
 /// How often the vault is told that the workspace is in use.
 const VISIT_EVERY: Duration = Duration::from_secs(60);
@@ -55,6 +60,7 @@ pub struct Tree {
 
 struct Last {
     snapshot: Arc<Snapshot>,
+    listings: Listings,
     began: Instant,
     workspace: i64,
     /// By the wall clock, which also counts the time that a laptop sleeps.
@@ -86,29 +92,26 @@ impl Tree {
             }
             _ => (vault.visit(&self.root)?, SystemTime::now()),
         };
-        let earlier = last.filter(|last| last.workspace == workspace).map(|last| last.snapshot);
-        let stored = if earlier.is_none() { vault.files(workspace)? } else { Vec::new() };
-        let stored: HashMap<_, _> = stored.into_iter().map(|(path, stamp, digest)| (path, (stamp, digest))).collect();
-        let known = |path: &OsStr| match &earlier {
-            Some(earlier) => earlier.get(path)?.trusted(),
-            None => stored.get(path).copied(),
+        let (earlier, earlier_listings) = match last.filter(|last| last.workspace == workspace) {
+            Some(last) => (last.snapshot, last.listings),
+            None => (Arc::new(vault.files(workspace)?.into_iter().map(as_stored).collect()), Listings::new()),
         };
-        let expected = earlier.as_ref().map_or(stored.len(), |earlier| earlier.len());
-        let now = Scan { vault, workspace, root: &self.root, limits, known: &known }.run(expected)?;
-
-        let snapshot = match earlier {
-            Some(earlier) if *earlier == now => earlier,
-            earlier => {
-                let entries = earlier.iter().flat_map(|earlier| earlier.iter());
-                let had = entries.filter(|(_, entry)| entry.state.digest().is_some()).map(|(path, _)| path);
-                let is_gone = |path: &&OsString| now.get(*path).is_none_or(|entry| entry.state.digest().is_none());
-                let gone = Vec::from_iter(had.chain(stored.keys()).filter(is_gone).map(|path| (&**path, None)));
-                if !gone.is_empty() {
-                    vault.note_files(workspace, gone, &Vec::new())?;
-                }
-                Arc::new(now)
+        let (now, listings) =
+            Scan { vault, workspace, root: &self.root, limits, earlier: &earlier, earlier_listings }.run()?;
+        if let Some(now) = &now {
+            let has_copy = |entry: &Entry| entry.state.digest().is_some();
+            let gone = earlier.iter().filter(|(path, was)| has_copy(was) && !now.get(*path).is_some_and(has_copy));
+            let gone = Vec::from_iter(gone.map(|(path, _)| (&**path, None)));
+            if !gone.is_empty() {
+                vault.note_files(workspace, gone, &Vec::new())?;
             }
-        };
-        Ok(Arc::clone(&slot.insert(Last { snapshot, began, workspace, visited }).snapshot))
+        }
+        let snapshot = now.map_or(earlier, Arc::new);
+        Ok(Arc::clone(&slot.insert(Last { snapshot, listings, began, workspace, visited }).snapshot))
     }
+}
+
+/// The vault keeps no modes, so this is like no entry that a walk finds, and serves only to save reading the file.
+fn as_stored((path, stamp, digest): (OsString, Stamp, Digest)) -> (OsString, Entry) {
+    (path, Entry { state: State::File { mode: u32::MAX, digest }, is_folder: false, stamp, is_settled: true })
 }

@@ -4,6 +4,7 @@ mod chaos;
 mod guards;
 mod takeover;
 mod tasks;
+mod workspace;
 
 use latigo_testkit::*;
 
