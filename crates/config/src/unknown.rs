@@ -74,7 +74,9 @@ fn hint(key: &[String]) -> Option<String> {
     if !table.is_empty() && is_top_level_key(name) {
         return Some("; to set it, move it above the first [table]".into());
     }
-    let likeness = |known: &&String| strsim::normalized_damerau_levenshtein(known, name);
+    // This runs in every turn, and the distance that also allows edits between swapped letters is far slower.
+    let likeness =
+        |known: &&String| 1.0 - strsim::osa_distance(known, name) as f64 / known.len().max(name.len()) as f64;
     let nearest = schema_of(table).into_iter().flat_map(names_in).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     match nearest.filter(|known| likeness(known) >= LIKENESS) {
         Some(known) => Some(format!("; did you mean `{known}`?")),

@@ -1,7 +1,7 @@
 //! One walk over a workspace. It is our own because undo must know what was passed over, and must follow no link.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ffi::{OsStr, OsString},
     io,
     os::{
@@ -59,10 +59,10 @@ struct Walk<'a> {
     /// The path that is being looked at.
     path: PathBuf,
     depth: usize,
-    /// What differs from the earlier snapshot. Most often nothing does, and then no new one is made.
+    /// What differs from the earlier snapshot.
     news: Vec<(OsString, Entry)>,
     /// The paths of the earlier snapshot that are still as they were.
-    same: Vec<(&'a OsString, &'a Entry)>,
+    same: Vec<&'a OsString>,
     listings: Listings,
     covered_bytes: u64,
     unsaved: Batch,
@@ -77,8 +77,8 @@ struct Batch {
 }
 
 impl Scan<'_> {
-    /// Gives no snapshot if the earlier one still holds.
-    pub(super) fn run(self) -> Result<(Option<Snapshot>, Listings), StoreError> {
+    /// Gives how the workspace differs from the earlier snapshot. What has gone is [`Entry::ABSENT`].
+    pub(super) fn run(self) -> Result<(Vec<(OsString, Entry)>, Listings), StoreError> {
         let (root, earlier, users) = (self.root, self.earlier, self.limits.user_ignores.as_deref());
         let outer = project_path(root).into_iter().filter(|folder| *folder != root);
         let ignores = outer
@@ -90,9 +90,14 @@ impl Scan<'_> {
         let (folder, listing) = open(parent, name, None)?;
         walk.folder(&folder, listing, &ignores)?;
         walk.save()?;
-        let is_same = walk.news.is_empty() && walk.same.len() == earlier.len();
-        let same = walk.same.into_iter().map(|(path, entry)| (path.clone(), *entry));
-        Ok(((!is_same).then(|| same.chain(walk.news).collect()), walk.listings))
+        let Walk { mut news, same, listings, .. } = walk;
+        let changed = news.iter().filter_map(|(path, _)| earlier.get_key_value(path)).map(|(path, _)| path);
+        let seen = Vec::from_iter(changed.chain(same));
+        if seen.len() < earlier.len() {
+            let seen = HashSet::<_>::from_iter(seen);
+            news.extend(earlier.keys().filter(|path| !seen.contains(path)).map(|path| (path.clone(), Entry::ABSENT)));
+        }
+        Ok((news, listings))
     }
 }
 
@@ -142,7 +147,7 @@ impl Walk<'_> {
         });
         match (&inside, same) {
             (Some(Err(error)), _) => self.note(found.failed(error)),
-            (_, Some(same)) => self.same.push(same),
+            (_, Some((path, _))) => self.same.push(path),
             _ => self.note(entry),
         }
         self.covered_bytes += found.size();
@@ -178,7 +183,7 @@ impl Walk<'_> {
 
     fn note(&mut self, entry: Entry) {
         match self.scan.earlier.get_key_value(self.key()) {
-            Some(same) if *same.1 == entry => self.same.push(same),
+            Some((path, was)) if *was == entry => self.same.push(path),
             _ if entry.state == State::Absent => {}
             _ => self.news.push((self.key().into(), entry)),
         }

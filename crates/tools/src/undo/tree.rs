@@ -92,21 +92,25 @@ impl Tree {
             }
             _ => (vault.visit(&self.root)?, SystemTime::now()),
         };
-        let (earlier, earlier_listings) = match last.filter(|last| last.workspace == workspace) {
+        let (mut snapshot, earlier_listings) = match last.filter(|last| last.workspace == workspace) {
             Some(last) => (last.snapshot, last.listings),
             None => (Arc::new(vault.files(workspace)?.into_iter().map(as_stored).collect()), Listings::new()),
         };
-        let (now, listings) =
-            Scan { vault, workspace, root: &self.root, limits, earlier: &earlier, earlier_listings }.run()?;
-        if let Some(now) = &now {
-            let has_copy = |entry: &Entry| entry.state.digest().is_some();
-            let gone = earlier.iter().filter(|(path, was)| has_copy(was) && !now.get(*path).is_some_and(has_copy));
-            let gone = Vec::from_iter(gone.map(|(path, _)| (&**path, None)));
-            if !gone.is_empty() {
-                vault.note_files(workspace, gone, &Vec::new())?;
-            }
+        let (news, listings) =
+            Scan { vault, workspace, root: &self.root, limits, earlier: &snapshot, earlier_listings }.run()?;
+        let has_copy = |entry: &Entry| entry.state.digest().is_some();
+        let gone = news.iter().filter(|(path, is)| !has_copy(is) && snapshot.get(path).is_some_and(has_copy));
+        let gone = Vec::from_iter(gone.map(|(path, _)| (&**path, None)));
+        if !gone.is_empty() {
+            vault.note_files(workspace, gone, &Vec::new())?;
         }
-        let snapshot = now.map_or(earlier, Arc::new);
+        // It is copied only if a turn still holds it, to compare with.
+        for (path, entry) in news {
+            match entry.state {
+                State::Absent => Arc::make_mut(&mut snapshot).remove(&path),
+                _ => Arc::make_mut(&mut snapshot).insert(path, entry),
+            };
+        }
         Ok(Arc::clone(&slot.insert(Last { snapshot, listings, began, workspace, visited }).snapshot))
     }
 }
