@@ -41,6 +41,7 @@ SECTIONS { .text.hot : { *(
 .text._RNCNvNtNtNtNtCsjrHSEGnQ3l9_3std3sys6thread4unix7cgroups8quota_v1s0_0Bb_
 .text._RNvCsfLfy6EI15iL_7___rustc12___rust_alloc
 .text._RNvCsfLfy6EI15iL_7___rustc14___rust_realloc
+.text._RNvCsfLfy6EI15iL_7___rustc19___rust_alloc_zeroed
 .text._RNvMNtCsgEmfK2I1SDS_4core5sliceSh11starts_withCs4X4t9plMPHF_9addr2line
 .text._RNvMNtCsgEmfK2I1SDS_4core5sliceSh9ends_withCs4X4t9plMPHF_9addr2line
 .text._RNvMNtCsjrHSEGnQ3l9_3std4timeNtB2_7Instant11checked_add
@@ -1022,6 +1023,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3cmp9PartialEq2ne17h*
 .text._ZN4core3fmt5Write9write_fmt17h*
 .text._ZN4core3mem4drop17h*
+.text._ZN4core3mem4swap17h*
 .text._ZN4core3mem4take17h*
 .text._ZN4core3ops8function5FnMut8call_mut17h*
 .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
@@ -1110,7 +1112,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr114drop_in_place$LT$tower..retry..Retry$LT$reqwest..retry..Policy$C$reqwest..async_impl..client..HyperService$GT$$GT$17h*
 .text._ZN4core3ptr115drop_in_place$LT$core..result..Result$LT$latigo_protocol..files..FsReadFileResponse$C$std..io..error..Error$GT$$GT$17h*
 .text._ZN4core3ptr115drop_in_place$LT$hyper_util..client..legacy..connect..http..ConnectingTcp..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr116drop_in_place$LT$core..option..Option$LT$similar..algorithms..utils..HashBucket$LT$$LP$usize$C$usize$RP$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr116drop_in_place$LT$tracing..instrument..Instrumented$LT$latigo_core..tools..admit..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr117drop_in_place$LT$alloc..sync..Arc$LT$std..sync..poison..mutex..Mutex$LT$futures_channel..mpsc..SenderTask$GT$$GT$$GT$17h*
 .text._ZN4core3ptr117drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$latigo_protocol..client_tool..DynamicToolSpec$GT$$GT$$GT$17h*
@@ -2109,7 +2110,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$7reserve17h*
 .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$8push_mut17h*
 .text._ZN5alloc3vec16in_place_collect18from_iter_in_place17h*
-.text._ZN5alloc3vec9from_elem17h*
 .text._ZN5alloc3vec9into_iter21IntoIter$LT$T$C$A$GT$32forget_allocation_drop_remaining17h*
 .text._ZN5alloc4sync12Arc$LT$T$GT$3new17h*
 .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$11from_box_in17h*
@@ -2284,6 +2284,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tokio7runtime4task5state5State22transition_to_shutdown17h*
 .text._ZN5tokio7runtime4task5state5State22transition_to_terminal17h*
 .text._ZN5tokio7runtime4task5state5State33transition_to_join_handle_dropped17h*
+.text._ZN5tokio7runtime4task5state5State7ref_dec17h*
 .text._ZN5tokio7runtime4task5waker10drop_waker17h*
 .text._ZN5tokio7runtime4task5waker11clone_waker17h*
 .text._ZN5tokio7runtime4task5waker11wake_by_ref17h*
@@ -2291,6 +2292,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tokio7runtime4task7harness11cancel_task17h*
 .text._ZN5tokio7runtime4task7harness14set_join_waker17h*
 .text._ZN5tokio7runtime4task7harness15can_read_output17h*
+.text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17h*
 .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$7dealloc17h*
 .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
 .text._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$12remote_abort17h*
@@ -2336,6 +2338,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tokio7runtime9scheduler12multi_thread6handle140_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..runtime..scheduler..multi_thread..handle..Handle$GT$$GT$5hooks17h*
 .text._ZN5tokio7runtime9scheduler12multi_thread6handle140_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..runtime..scheduler..multi_thread..handle..Handle$GT$$GT$7release17h*
 .text._ZN5tokio7runtime9scheduler12multi_thread6handle140_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..runtime..scheduler..multi_thread..handle..Handle$GT$$GT$8schedule17h*
+.text._ZN5tokio7runtime9scheduler12multi_thread6handle140_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..runtime..scheduler..multi_thread..handle..Handle$GT$$GT$9yield_now17h*
 .text._ZN5tokio7runtime9scheduler12multi_thread6handle6Handle8shutdown17h*
 .text._ZN5tokio7runtime9scheduler12multi_thread6worker4Core11maintenance17h*
 .text._ZN5tokio7runtime9scheduler12multi_thread6worker4Core12pre_shutdown17h*
