@@ -96,7 +96,7 @@ fn a_projects_settings_apply_only_once_they_are_trusted_as_shown() {
 }
 
 #[test]
-fn a_folder_whose_changes_cannot_be_undone_gets_a_warning() {
+fn a_folder_outside_git_gets_a_warning() {
     let world = world();
     launch(&world, &["--cd", "../user"]).wait_for("This folder is in no git repository");
 }

@@ -54,7 +54,7 @@ fn a_thread_is_named_left_for_a_new_one_and_found_again() {
     world.model.then(say("APPLES")).then(say("PEARS"));
     let app = open(&world, &["about apples"]);
     idle_with(&app, "APPLES");
-    assert_screen(&world, "rename", &app.press("/rename\r").wait_for("Name this thread"));
+    assert_screen(&world, "rename", &app.press("/rename\r").wait_for("? Name this thread"));
     app.press("Orchard\r").wait_for("· Orchard");
     idle_with(app.press("/new\rabout pears\r"), "PEARS");
     assert!(!world.model.last_request().text.contains("APPLES"));
