@@ -131,8 +131,7 @@ impl Thread {
 
     /// Waits until no turn is running.
     pub async fn idle(&self) {
-        let running = || self.0.state.lock().active.as_ref().map(|active| active.ended.clone());
-        while let Some(ended) = running() {
+        while let Some(ended) = self.turn_end() {
             ended.cancelled().await;
         }
     }

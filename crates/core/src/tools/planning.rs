@@ -21,7 +21,7 @@ pub(super) async fn update_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
     }
     let Arguments { explanation, plan } = arguments(call)?;
     let saved = agent.recorder.save(vec![Record::Plan { explanation, steps: plan }]).await;
-    saved.map_err(|error| ToolError::Failed(error.into()))?;
+    saved?;
     Ok(Outcome::text("Plan updated"))
 }
 
