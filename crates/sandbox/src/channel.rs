@@ -32,6 +32,12 @@ impl Channel {
         }
     }
 
+    /// Lets a busy writer get further ahead of the reader, if this is a pipe and the system allows it.
+    pub fn widen(&self) {
+        #[cfg(target_os = "linux")]
+        rustix::pipe::fcntl_setpipe_size(&self.0, 256 << 10).ok();
+    }
+
     pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             let mut ready = self.0.writable().await?;

@@ -121,7 +121,7 @@ fn ended(recorder: &Recorder, id: &ItemId, exit_code: Option<i32>, started: Inst
         status: if exit_code.unwrap_or(0) == 0 { ItemStatus::Completed } else { ItemStatus::Failed },
         exit_code,
         duration_ms: Some(started.elapsed().as_millis() as i64),
-        aggregated_output: Some(item.aggregated_output.clone().unwrap_or_default()),
+        aggregated_output: Some(item.aggregated_output.unwrap_or_default()),
         ..item
     }))
 }

@@ -1,6 +1,6 @@
 //! One record in the database: its JSON, with each long string cut out and stored once by hash.
 
-use std::mem;
+use std::{io::Cursor, mem};
 
 use rusqlite::{Connection, params};
 use serde_json::Value;
@@ -29,13 +29,16 @@ impl Encoded {
     }
 
     fn new(record: &Record) -> Result<Self, StoreError> {
-        let mut json = serde_json::to_string(record)?;
         let mut blobs = Vec::new();
-        if json.len() >= MIN_BLOB_BYTES {
+        // Most records fit, and so have nothing to cut out. For one that does not, this fails early.
+        let mut short = Cursor::new([0; MIN_BLOB_BYTES]);
+        let json = if serde_json::to_writer(&mut short, record).is_ok() {
+            String::from_utf8_lossy(&short.get_ref()[..short.position() as usize]).into()
+        } else {
             let mut tree = serde_json::to_value(record)?;
             cut_blobs(&mut tree, "", &mut blobs);
-            json = tree.to_string();
-        }
+            tree.to_string()
+        };
         Ok(Self { kind: record.kind(), json, blobs })
     }
 

@@ -1,5 +1,7 @@
 //! The head and tail of a stream of bytes, in bounded memory.
 
+use std::collections::VecDeque;
+
 /// The longest run of bytes that can belong to the character before them.
 const MAX_CONTINUATION: usize = 3;
 
@@ -7,10 +9,8 @@ pub(super) struct Clip {
     head_limit: usize,
     tail_limit: usize,
     head: Vec<u8>,
-    /// Up to twice its limit, so that it is not shifted for every read.
-    tail: Vec<u8>,
+    tail: VecDeque<u8>,
     pub(super) bytes: u64,
-    pub(super) newlines: u64,
 }
 
 /// A clip as text. No character is split where it was cut.
@@ -22,31 +22,34 @@ pub(super) struct Excerpt {
 
 impl Clip {
     pub(super) fn new(head_limit: usize, tail_limit: usize) -> Self {
-        Self { head_limit, tail_limit, head: Vec::new(), tail: Vec::new(), bytes: 0, newlines: 0 }
+        Self { head_limit, tail_limit, head: Vec::new(), tail: VecDeque::new(), bytes: 0 }
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
         self.bytes += bytes.len() as u64;
-        self.newlines += memchr::memchr_iter(b'\n', bytes).count() as u64;
         let (head, rest) = bytes.split_at(bytes.len().min(self.head_limit - self.head.len()));
         self.head.extend(head);
+        let rest = &rest[rest.len().saturating_sub(self.tail_limit)..];
+        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(self.tail_limit));
         self.tail.extend(rest);
-        if self.tail.len() > 2 * self.tail_limit {
-            self.tail.drain(..self.tail.len() - self.tail_limit);
-        }
     }
 
     /// Takes off a last character whose bytes have not all come yet.
     pub(super) fn pop_unfinished(&mut self) -> Vec<u8> {
-        let last = if self.tail.is_empty() { &mut self.head } else { &mut self.tail };
-        let unfinished = last.split_off(finished_length(last));
+        let unfinished: Vec<u8> = if self.tail.is_empty() {
+            self.head.split_off(finished_length(&self.head))
+        } else {
+            let finished = finished_length(self.tail.make_contiguous());
+            self.tail.split_off(finished).into()
+        };
         self.bytes -= unfinished.len() as u64;
         unfinished
     }
 
     /// At most `head` bytes from the start and `tail` bytes from the end.
     pub(super) fn excerpt(&self, head: usize, tail: usize) -> Excerpt {
-        let kept = [&self.head[..], &self.tail[..]].concat();
+        let (older, newer) = self.tail.as_slices();
+        let kept = [&self.head[..], older, newer].concat();
         let is_whole = kept.len() as u64 == self.bytes;
         if is_whole && kept.len() <= head + tail {
             return Excerpt { head: String::from_utf8_lossy(&kept).into(), omitted_bytes: 0, tail: String::new() };

@@ -2,19 +2,21 @@
 
 mod clip;
 mod denial;
+mod follow;
 mod live;
 mod spill;
 
-use std::{future::ready, io, mem, sync::Arc, time::Duration};
+use std::{future::ready, io, mem, sync::Arc};
 
 use latigo_sandbox::{Channel, Child, Process};
 use parking_lot::Mutex;
-use tokio::{sync::watch, time::sleep};
+use tokio::sync::watch;
 
 use self::{clip::Clip, live::Live, spill::Spill};
 pub use self::{
     clip::{clipped, finished_length},
     denial::Denial,
+    follow::follow,
     live::Sink,
     spill::SpillFolder,
 };
@@ -22,10 +24,6 @@ pub use self::{
 pub const BYTES_PER_TOKEN: usize = 4;
 /// The most that the model gets from one reading.
 pub const MAX_READING_TOKENS: usize = 32_000;
-
-const READ_BYTES: usize = 64 << 10;
-/// How long output may trail the exit, when something in the background still holds the pipe.
-const TRAILING_OUTPUT: Duration = Duration::from_millis(50);
 
 /// Dropping a terminal kills its command.
 pub struct Terminal {
@@ -41,6 +39,7 @@ struct Shared {
 
 struct Output {
     unread: Clip,
+    unread_newlines: usize,
     spill: Spill,
     live: Option<Live>,
 }
@@ -62,7 +61,7 @@ fn unread_clip() -> Clip {
 impl Terminal {
     /// Starts reading `child`'s output, and passing it to `sink`.
     pub fn new(child: Child, spill: Arc<SpillFolder>, sink: Sink) -> Self {
-        let output = Output { unread: unread_clip(), spill: Spill::new(spill), live: Some(Live::new(sink)) };
+        let output = Output { unread: unread_clip(), unread_newlines: 0, spill: Spill::new(spill), live: Some(Live::new(sink)) };
         let shared = Arc::new(Shared { process: child.process, output: Mutex::new(output) });
         let (exited, exit_code) = watch::channel(None);
         let pumped = Arc::clone(&shared);
@@ -77,7 +76,7 @@ impl Terminal {
             drop(pumped);
             // A server left in the background would die of SIGPIPE if nobody read its log.
             if let Some(output) = child.output {
-                read_to_end(&output, |_| ready(())).await;
+                follow::discard(&output).await;
             }
         });
         Self { shared, input: child.input, exit_code }
@@ -113,6 +112,7 @@ impl Terminal {
         let exit_code = self.exit_code();
         let mut output = self.shared.output.lock();
         let mut unread = mem::replace(&mut output.unread, unread_clip());
+        let newlines = mem::take(&mut output.unread_newlines);
         if exit_code.is_none() {
             output.unread.push(&unread.pop_unfinished());
         }
@@ -122,7 +122,7 @@ impl Terminal {
         if excerpt.omitted_bytes == 0 {
             return Reading { text: excerpt.head, original_tokens, exit_code };
         }
-        let lines = unread.newlines + u64::from(!excerpt.tail.ends_with('\n'));
+        let lines = newlines + usize::from(!excerpt.tail.ends_with('\n'));
         let file = match output.spill.file() {
             Some((path, true)) => format!("The whole output is in {}\n", path.display()),
             Some((path, false)) => {
@@ -151,6 +151,7 @@ impl Drop for Terminal {
 impl Output {
     fn push(&mut self, bytes: &[u8]) {
         self.unread.push(bytes);
+        self.unread_newlines += memchr::memchr_iter(b'\n', bytes).count();
         self.spill.push(bytes);
         if let Some(live) = &mut self.live {
             live.push(bytes);
@@ -161,35 +162,5 @@ impl Output {
         if let Some(live) = self.live.take() {
             live.finish();
         }
-    }
-}
-
-/// Passes on what `process` writes to `output`, and returns its exit code. A child that it left in the background,
-/// holding the channel open, is not waited for. Reading pauses until the future that `take` returns is ready.
-pub async fn follow<F: Future>(process: &Process, output: Option<&Channel>, mut take: impl FnMut(&[u8]) -> F) -> i32 {
-    let Some(output) = output else { return process.wait().await };
-    let exit_and_trail = async {
-        process.wait().await;
-        sleep(TRAILING_OUTPUT).await;
-    };
-    tokio::select! {
-        () = read_to_end(output, &mut take) => {}
-        () = exit_and_trail => {
-            // On a busy machine the timer can beat output that is already there. A pipe holds at most this much.
-            let mut rest = Vec::with_capacity(1 << 20);
-            while let Ok(1..) = output.read_now(&mut rest) {}
-            take(&rest).await;
-        }
-    }
-    process.wait().await
-}
-
-async fn read_to_end<F: Future>(output: &Channel, mut take: impl FnMut(&[u8]) -> F) {
-    // Most commands say little, and a thousand may be waiting at once.
-    let mut buffer = Vec::with_capacity(4096);
-    while let Ok(length @ 1..) = output.read(&mut buffer).await {
-        take(&buffer).await;
-        buffer.clear();
-        buffer.reserve((length * 4).min(READ_BYTES));
     }
 }
