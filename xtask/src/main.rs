@@ -22,7 +22,7 @@ enum Task {
         #[arg(long)]
         allow_breaking: bool,
     },
-    /// Rewrite the list of code that the linker keeps together. It needs valgrind
+    /// Rewrite the list of code that the linker keeps together. It needs valgrind and nm
     Layout(layout::Args),
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,

@@ -29,7 +29,7 @@ impl Thread {
     /// The meter of the topmost turn that this thread works for.
     pub(crate) fn payer(&self) -> Option<Arc<Meter>> {
         let meter = |thread: Self| {
-            let state = thread.0.state.lock();
+            let state = thread.state();
             state.sponsor.clone().or(state.active.as_ref().map(|active| Arc::clone(&active.meter)))
         };
         self.lineage().filter_map(meter).last()

@@ -18,10 +18,10 @@ use latigo_tools::{
 use parking_lot::Mutex;
 
 use crate::{
-    Approver, Cut, Error, Event, Listener, Thread, ThreadOptions, Tool, now_ms,
+    Approver, Cut, Error, Event, Listener, Thread, ThreadOptions, Tool,
     providers::Providers,
     settings::Chosen,
-    thread::{Loaded, Past},
+    thread::{Past, WeakThread},
 };
 
 /// A cheap handle. Nothing is opened, read or connected until it is needed.
@@ -35,12 +35,12 @@ pub(crate) struct Services {
     pub(crate) vault: Arc<Vault>,
     /// The workspaces that threads have looked over.
     pub(crate) trees: Mutex<Vec<Weak<Tree>>>,
-    pub(crate) providers: Providers,
+    providers: Providers,
     pub(crate) tools: Vec<Arc<dyn Tool>>,
     pub(crate) approver: Option<Box<dyn Approver>>,
     pub(crate) resolver: Arc<dyn Resolver>,
     /// A thread is loaded for as long as a handle to it or a turn of it exists.
-    pub(crate) threads: Mutex<BTreeMap<ThreadId, Weak<Loaded>>>,
+    pub(crate) threads: Mutex<BTreeMap<ThreadId, WeakThread>>,
     watchers: Mutex<Vec<Weak<dyn Listener>>>,
     pub(crate) questions_asked: AtomicU64,
     pub(crate) helper_folder: OnceLock<Option<PathBuf>>,
@@ -184,12 +184,12 @@ impl Harness {
     }
 
     pub fn loaded_thread(&self, id: ThreadId) -> Option<Thread> {
-        self.0.threads.lock().get(&id)?.upgrade().map(Thread)
+        self.0.threads.lock().get(&id)?.upgrade()
     }
 
     /// In order of creation.
     pub fn loaded_threads(&self) -> Vec<Thread> {
-        self.0.threads.lock().values().filter_map(Weak::upgrade).map(Thread).collect()
+        self.0.threads.lock().values().filter_map(WeakThread::upgrade).collect()
     }
 
     /// Tells `listener`, for as long as it lives, when any thread is named, archived, deleted or unloaded.
@@ -202,6 +202,10 @@ impl Harness {
     /// Interrupts every turn, waits until each is saved, and ends every command.
     pub async fn shut_down(&self) {
         futures::future::join_all(self.loaded_threads().iter().map(Thread::close)).await;
+    }
+
+    pub(crate) fn providers(&self) -> &Providers {
+        &self.0.providers
     }
 
     pub(crate) fn announce(&self, thread: ThreadId, notification: ServerNotification) {
@@ -221,23 +225,15 @@ impl Harness {
         parent: Option<ThreadInfo>,
         origin: Origin,
     ) -> Result<Thread, Error> {
-        let (id, now, store) = (ThreadId::generate(), now_ms(), Arc::clone(self.store_for(&options)));
+        let (id, store) = (ThreadId::generate(), Arc::clone(self.store_for(&options)));
         let past = if parent.is_some() { Past::Stored } else { Past::None };
         let info = ThreadInfo {
-            id,
-            created_at_ms: now,
-            updated_at_ms: now,
-            archived: false,
-            name: None,
-            preview: String::new(),
             source: options.source,
             originator: options.originator,
             thread_source: options.thread_source,
             forked_from: parent.as_ref().map(|parent| parent.id),
             git: parent.and_then(|parent| parent.git),
-            version: env!("CARGO_PKG_VERSION").into(),
-            settings: chosen.settings.clone(),
-            goal: None,
+            ..ThreadInfo::new(id, chosen.settings.clone())
         };
         store.create(info, origin).await?;
         Ok(self.register(id, store, options.source, chosen, past))
@@ -253,12 +249,12 @@ impl Harness {
         past: Past,
     ) -> Thread {
         let mut threads = self.0.threads.lock();
-        Thread(threads.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
+        threads.get(&id).and_then(WeakThread::upgrade).unwrap_or_else(|| {
             let is_ephemeral = Arc::ptr_eq(&store, &self.0.ephemeral_store);
-            let loaded = Arc::new(Loaded::new(self.clone(), id, store, is_ephemeral, source, chosen, past));
-            threads.insert(id, Arc::downgrade(&loaded));
-            loaded
-        }))
+            let thread = Thread::new(self.clone(), id, store, is_ephemeral, source, chosen, past);
+            threads.insert(id, thread.downgrade());
+            thread
+        })
     }
 }
 

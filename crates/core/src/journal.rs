@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use latigo_protocol::{
-    CallStatus, CollabAgentToolCall, DynamicToolCall, ItemStatus, McpToolCall, ThreadId, ThreadItem, TurnId, TurnStatus,
-};
+use latigo_protocol::{ThreadId, ThreadItem, TurnId, TurnStatus};
 use latigo_store::{Kind, Lease, ReadQuery, Record, Seq, StoreError, Then, ThreadStore};
+
+use crate::status::cut_short;
 
 /// Readers hold a lease for a moment to close a dead turn. A writer waits that long before it gives up.
 const CLAIM_ATTEMPTS: usize = 10;
@@ -173,17 +173,4 @@ impl Journal {
 
 fn receipt(record: &Record) -> Option<(String, TurnId)> {
     if let Record::Receipt { client_id, turn_id } = record { Some((client_id.clone(), turn_id.clone())) } else { None }
-}
-
-/// An item as it ends when its work never reported back.
-pub(crate) fn cut_short(mut item: ThreadItem) -> ThreadItem {
-    match &mut item {
-        ThreadItem::CommandExecution(command) => command.status = ItemStatus::Failed,
-        ThreadItem::FileChange { status, .. } => *status = ItemStatus::Failed,
-        ThreadItem::McpToolCall(McpToolCall { status, .. })
-        | ThreadItem::DynamicToolCall(DynamicToolCall { status, .. })
-        | ThreadItem::CollabAgentToolCall(CollabAgentToolCall { status, .. }) => *status = CallStatus::Failed,
-        _ => {}
-    }
-    item
 }

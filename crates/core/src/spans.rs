@@ -117,8 +117,8 @@ pub(crate) fn tool(call: &ToolCall, is_known: bool) -> Span {
     span
 }
 
-/// `item` is the one that the call completes.
-pub(crate) fn end_tool(span: &Span, result: &[Part], item: Option<&ThreadItem>, was_rejected: bool) {
+/// `item` is the one that the call completes. A call that was rejected has no `status`.
+pub(crate) fn end_tool(span: &Span, result: &[Part], item: Option<&ThreadItem>, status: Option<ItemStatus>) {
     if span.is_disabled() {
         return;
     }
@@ -126,10 +126,8 @@ pub(crate) fn end_tool(span: &Span, result: &[Part], item: Option<&ThreadItem>, 
     if let Some(ThreadItem::CommandExecution(command)) = item {
         span.record("process.exit.code", command.exit_code);
     }
-    // Each kind of item has its own type of status, but they share their names.
-    let status = item.and_then(|item| json!(item)["status"].as_str().map(String::from));
-    let outcome = if was_rejected { "rejected".into() } else { status.unwrap_or_else(|| "completed".into()) };
-    let is_error = was_rejected || outcome == name_of(ItemStatus::Failed);
+    let outcome = status.map_or_else(|| "rejected".into(), name_of);
+    let is_error = matches!(status, None | Some(ItemStatus::Failed));
     end(span, "tool", &outcome, is_error.then(|| outcome.clone()));
 }
 

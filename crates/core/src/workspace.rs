@@ -3,9 +3,7 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
-    fs, io,
     net::Ipv4Addr,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -15,9 +13,9 @@ use latigo_protocol::{Permissions, SandboxPolicy, SettingsOverrides};
 use latigo_proxy::{Allowlist, Dialer};
 use latigo_sandbox::{Child, Command, Confinement, Sandbox, SandboxError, Stdio, Wishes};
 use latigo_store::Settings;
-use latigo_tools::{files, patch::PROGRAM_NAMES};
+use latigo_tools::files;
 
-use crate::{Error, Harness, ThreadOptions, network, settings::Chosen};
+use crate::{Error, Harness, ThreadOptions, folders, network, settings::Chosen};
 
 /// Nobody is there to page through output or to type a password.
 const UNATTENDED: [(&str, &str); 4] =
@@ -46,23 +44,6 @@ impl Harness {
         network::expect_enforceable(&chosen.settings.sandbox_policy, &keys)?;
         Ok(Workspace::new(self, &chosen.settings, &keys, &[]))
     }
-
-    /// A folder with the patch program under the names that models know. It is made when it is first needed.
-    fn helper_folder(&self) -> Option<&Path> {
-        let make = || {
-            let program = self.host().patch_program.as_ref()?;
-            let folder = folder_for(self.host(), "bin", program);
-            let link = |name| match symlink(program, folder.join(name)) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-                outcome => outcome,
-            };
-            let made = fs::create_dir_all(&folder).and_then(|()| PROGRAM_NAMES.into_iter().try_for_each(link));
-            made.inspect_err(|error| tracing::warn!(%error, "apply_patch will not be on the PATH"))
-                .ok()
-                .map(|()| folder)
-        };
-        self.0.helper_folder.get_or_init(make).as_deref()
-    }
 }
 
 impl Workspace {
@@ -81,7 +62,9 @@ impl Workspace {
         let confinement = wishes(host, &settings.cwd, &policy, keys).map(|mut wishes| {
             wishes.network &= dialer.is_none();
             wishes.readable.extend(helpers.map(Into::into).into_iter().chain(host.patch_program.clone()));
-            if let Some(cache) = build_cache(host, &settings.cwd, &policy) {
+            if let SandboxPolicy::WorkspaceWrite(_) = policy
+                && let Ok(cache) = folders::build_cache(host, &settings.cwd)
+            {
                 let unset = |name: &&str| host.variable(name).is_none();
                 let npm = (wishes.network || dialer.is_some()).then_some("npm_config_cache");
                 for name in BUILD_CACHES.into_iter().chain(npm).filter(unset) {
@@ -153,18 +136,6 @@ pub(crate) fn check_readable(harness: &Harness, cwd: &Path, keys: &Keys, path: &
     let rules =
         wishes(harness.host(), cwd, &SandboxPolicy::READ_ONLY, keys).map(|wishes| Confinement::new(wishes).rules());
     files::resolve(path, rules.as_ref()).map(drop).map_err(|error| format!("{} is ignored: {error}", path.display()))
-}
-
-/// A folder for build caches. Each workspace has its own, so that one project cannot poison another's.
-fn build_cache(host: &Host, cwd: &Path, policy: &SandboxPolicy) -> Option<PathBuf> {
-    let SandboxPolicy::WorkspaceWrite(_) = policy else { return None };
-    let folder = folder_for(host, "cache", cwd);
-    fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).ok()
-}
-
-/// A folder of Latigo's own that belongs to one path.
-fn folder_for(host: &Host, kind: &str, path: &Path) -> PathBuf {
-    host.state_dir().join(kind).join(&blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..16])
 }
 
 fn wishes(host: &Host, cwd: &Path, policy: &SandboxPolicy, keys: &Keys) -> Option<Wishes> {

@@ -1,10 +1,10 @@
 //! The facts about a thread that are kept beside its log.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::SystemTime};
 
 use latigo_protocol::{
     ApprovalPolicy, DynamicToolSpec, GitInfo, GitInfoUpdate, Goal, ModeKind, ReasoningSummary, SandboxPolicy,
-    SessionSource, ThreadId,
+    SessionSource, ThreadId, unix_millis,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -83,6 +83,27 @@ pub enum Change {
 }
 
 impl ThreadInfo {
+    /// A thread that starts now.
+    pub fn new(id: ThreadId, settings: Settings) -> Self {
+        let now = unix_millis(SystemTime::now());
+        Self {
+            id,
+            created_at_ms: now,
+            updated_at_ms: now,
+            archived: false,
+            name: None,
+            preview: String::new(),
+            source: SessionSource::Unknown,
+            originator: None,
+            thread_source: None,
+            forked_from: None,
+            git: None,
+            version: env!("CARGO_PKG_VERSION").into(),
+            settings,
+            goal: None,
+        }
+    }
+
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Name(name) => self.name = name,

@@ -217,3 +217,37 @@ fn a_command_that_fails_between_turns_is_shown_as_failed_when_the_model_comes_ba
     let last = client.items("commandExecution").pop().unwrap();
     assert_eq!(json!([last["status"], last["exitCode"], last["aggregatedOutput"]]), json!(["failed", 3, "FAILED\n"]));
 }
+
+#[test]
+fn a_flood_that_pauses_or_leaves_a_child_behind_loses_no_byte() {
+    let numbers: String = (1..=60_000).map(|number| format!("{number}\n")).collect();
+    let (world, sleep) = (world(), unique_sleep());
+    world.model.then(shell(&format!("seq 60000; {sleep} & echo end")));
+    world.model.then(shell("seq 60000; echo waiting; until [ -e go ]; do sleep 0.02; done; echo end"));
+    let mut client = world.connect();
+    let thread = client.thread(json!({}));
+    let turn = client.begin(&thread, "count");
+    wait_until("what came before the pause is shown", || {
+        client.try_next(std::time::Duration::from_millis(10));
+        client.streamed(DELTA).ends_with("waiting\n")
+    });
+    world.write("go", "");
+    client.finish(&turn);
+    let expected = [format!("{numbers}end\n"), format!("{numbers}waiting\nend\n")];
+    assert!(each(&client.items("commandExecution"), "aggregatedOutput") == expected);
+}
+
+#[test]
+fn a_build_cache_goes_after_a_month_without_use() {
+    let world = world();
+    let caches = world.home.join("latigo/cache");
+    for (name, days) in [("stale", 31), ("recent", 29)] {
+        world.write(caches.join(name).join("gocache/object"), "");
+        let used = std::time::SystemTime::now() - std::time::Duration::from_secs(days * 24 * 60 * 60);
+        std::fs::File::open(caches.join(name)).unwrap().set_modified(used).unwrap();
+    }
+    world.model.then(shell("true"));
+    let _server = world.play(json!({}));
+    wait_until("two caches are left", || std::fs::read_dir(&caches).unwrap().count() == 2);
+    assert!(caches.join("recent/gocache/object").exists() && !caches.join("stale").exists());
+}

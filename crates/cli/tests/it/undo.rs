@@ -342,3 +342,19 @@ fn a_vault_that_cannot_be_written_costs_the_undo_and_not_the_work() {
     assert!(run.stderr.contains("an undo may not cover") && run.code == Some(0), "{run:?}");
     assert!(world.exists("made") && world.exists("added"));
 }
+
+#[test]
+fn an_undo_that_failed_is_tried_again_and_does_not_reach_the_turn_before() {
+    let world = world();
+    world.write("large", "x".repeat(4 << 20));
+    exec(&world, [shell("touch earlier")]);
+    exec(&world, [shell("rm large; touch later")]);
+    let mut with_little_room = world.other_command("bash");
+    with_little_room.args(["-c", "trap '' XFSZ; ulimit -f 3072; exec \"$0\" undo"]).arg(&world.program);
+    let failed = Run::of(&mut with_little_room, "");
+    assert!(failed.stdout.contains("failed") && failed.code == Some(3), "{failed:?}");
+    assert!(!world.exists("large") && !world.exists("later"));
+
+    assert_eq!(undo(&world, &[]), (vec!["restored large".into()], 0));
+    assert!(world.read("large").len() == 4 << 20 && world.exists("earlier"));
+}

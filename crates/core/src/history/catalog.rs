@@ -9,7 +9,7 @@ use latigo_protocol::{
 use latigo_store::{Change, ListPosition, ListQuery, ThreadInfo};
 
 use super::{page_size, parse_cursor};
-use crate::{Error, Harness, thread::spill_folder};
+use crate::{Error, Harness, folders};
 
 const MAX_NAME_CHARS: usize = 1000;
 const MAX_FILTER_ENTRIES: usize = 100;
@@ -143,7 +143,7 @@ impl Harness {
         let (store, _handle) = (self.store_of(thread_id), self.loaded_thread(thread_id));
         self.unload(thread_id).await;
         store.delete(thread_id).await?;
-        std::fs::remove_dir_all(spill_folder(self.host(), thread_id)).ok();
+        std::fs::remove_dir_all(folders::long_outputs(self.host(), thread_id)).ok();
         self.in_vault(move |vault| Ok(vault.forget(thread_id)?)).await.ok();
         self.announce(thread_id, ServerNotification::ThreadDeleted(ThreadNotification { thread_id }));
         Ok(())

@@ -30,7 +30,7 @@ fn parse_cursor<T: FromStr>(part: &str, cursor: &str) -> Result<T, Error> {
 impl Harness {
     /// The store that has this thread.
     fn store_of(&self, id: ThreadId) -> Arc<dyn ThreadStore> {
-        self.loaded_thread(id).map_or_else(|| Arc::clone(&self.0.store), |thread| Arc::clone(&thread.0.store))
+        self.loaded_thread(id).map_or_else(|| Arc::clone(&self.0.store), |thread| Arc::clone(thread.store()))
     }
 
     pub(crate) fn log(&self, thread: ThreadId) -> Log {
@@ -48,7 +48,7 @@ impl Harness {
             project_id: None,
             name: info.name,
             preview: info.preview,
-            ephemeral: loaded.as_ref().is_some_and(|thread| thread.0.is_ephemeral),
+            ephemeral: loaded.as_ref().is_some_and(|thread| thread.is_ephemeral()),
             history_mode: HistoryMode::Paginated,
             model: info.settings.model,
             model_provider: info.settings.provider,

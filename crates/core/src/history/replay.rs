@@ -1,15 +1,14 @@
 //! A thread's log as the events that told of it, for a client that was away.
 
 use latigo_protocol::{
-    CallStatus, CollabAgentToolCall, Cursor, DynamicToolCall, ItemCompletedNotification, ItemStartedNotification,
-    ItemStatus, ItemsView, McpToolCall, ServerNotification, SortDirection, ThreadId, ThreadItem,
-    ThreadRevertedNotification, ThreadTokenUsage, TokenUsageNotification, Turn, TurnId, TurnNotification,
+    Cursor, ItemCompletedNotification, ItemStartedNotification, ItemsView, ServerNotification, SortDirection, ThreadId,
+    ThreadItem, ThreadRevertedNotification, ThreadTokenUsage, TokenUsageNotification, Turn, TurnId, TurnNotification,
     TurnPlanNotification,
 };
 use latigo_store::{Kind, ReadQuery, Record, Seq};
 
 use super::timeline::{Log, TURN_STARTS};
-use crate::Error;
+use crate::{Error, status::reopened};
 
 /// The records that clients are told of.
 const TOLD: &[Kind] = &[Kind::TurnStarted, Kind::TurnEnded, Kind::Message, Kind::Activity, Kind::Plan, Kind::Usage];
@@ -145,20 +144,4 @@ pub(crate) fn events_so_far(mut item: ThreadItem, thread_id: ThreadId, turn: &Tu
     let texts = texts.into_iter().filter(|(_, text)| !text.is_empty());
     let deltas = texts.flat_map(|(stream, text)| stream.events((thread_id, &turn.id, &id), true, text));
     [ServerNotification::ItemStarted(started)].into_iter().chain(deltas).collect()
-}
-
-/// A completed item as it was while open. A command's stored output may be cut, so it is not what was streamed.
-fn reopened(mut item: ThreadItem) -> ThreadItem {
-    match &mut item {
-        ThreadItem::CommandExecution(command) => {
-            command.status = ItemStatus::InProgress;
-            (command.aggregated_output, command.exit_code, command.duration_ms) = (None, None, None);
-        }
-        ThreadItem::FileChange { status, .. } => *status = ItemStatus::InProgress,
-        ThreadItem::McpToolCall(McpToolCall { status, .. })
-        | ThreadItem::DynamicToolCall(DynamicToolCall { status, .. })
-        | ThreadItem::CollabAgentToolCall(CollabAgentToolCall { status, .. }) => *status = CallStatus::InProgress,
-        _ => {}
-    }
-    item
 }

@@ -116,7 +116,9 @@ impl Answer {
         self.context = output.additional_context.or(self.context.take());
         self.updated_input = output.updated_input.or(self.updated_input.take());
         self.warning = output.system_message.or(self.warning.take());
-        output.hook_specific_output.into_iter().for_each(|inner| self.take_in(*inner));
+        if let Some(inner) = output.hook_specific_output {
+            self.take_in(*inner);
+        }
     }
 
     /// The answer as clients are shown it.

@@ -89,7 +89,7 @@ impl Agent {
     }
 
     fn hook_input(&self, event: HookEvent, mut input: Value) -> Value {
-        let (thread, settings) = (&self.recorder.thread, self.setup.settings());
+        let (thread, settings) = (self.thread(), self.setup.settings());
         let permission_mode = match self.policy() {
             _ if self.is_planning() => "plan",
             ApprovalPolicy::Never => "dontAsk",

@@ -34,14 +34,14 @@ pub(super) async fn run(
     cwd: &Path,
     input: &str,
 ) -> Result<Exit, Crash> {
-    let thread = &recorder.thread.0;
+    let thread = &recorder.thread;
     let command = Command {
         argv: [shell, "-c", &hook.command].map(Into::into).into(),
         cwd: cwd.into(),
-        variables: thread.harness.host().variables.clone(),
+        variables: thread.harness().host().variables.clone(),
         stdio: Stdio::Separate { input: true },
     };
-    let Child { process, input: stdin, output, errors } = thread.session.sandbox().spawn(command, None).await?;
+    let Child { process, input: stdin, output, errors } = thread.session().sandbox().spawn(command, None).await?;
     let feed = async {
         // A hook need not read its input.
         if let Some(stdin) = stdin {

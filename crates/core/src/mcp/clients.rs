@@ -120,7 +120,7 @@ impl Harness {
     fn running(&self, thread: Option<&Thread>, spec: &Spec) -> Arc<Server> {
         let threads = thread.map_or_else(|| self.loaded_threads(), |thread| vec![thread.clone()]);
         let mut servers =
-            threads.iter().filter_map(|thread| Some(thread.0.session.mcp.member(&spec.name).ok()?.server));
+            threads.iter().filter_map(|thread| Some(thread.session().mcp.member(&spec.name).ok()?.server));
         let found = servers.find(|server| server.spec().is_same_server(spec));
         found.unwrap_or_else(|| Arc::new(Server::start(spec.clone(), |_| {})))
     }
@@ -142,9 +142,9 @@ impl Thread {
     pub async fn call_mcp_tool(&self, params: McpServerToolCallParams) -> Result<McpServerToolCallResponse, Error> {
         let McpServerToolCallParams { server, tool, arguments, meta, .. } = params;
         let (arguments, meta) = (object(arguments)?.unwrap_or_default(), object(meta)?);
-        let (keys, cwd) = self.0.harness.keys_and_folder(Some(self))?;
+        let (keys, cwd) = self.harness().keys_and_folder(Some(self))?;
         self.sync_mcp_servers(&keys, &cwd, |_| false);
-        let member = self.0.session.mcp.member(&server)?;
+        let member = self.session().mcp.member(&server)?;
         if !member.keys.allows(&tool) {
             return Err(Error::Invalid("that tool is switched off in the server's configuration"));
         }

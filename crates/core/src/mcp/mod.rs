@@ -77,19 +77,19 @@ impl Thread {
     /// run already are left alone unless their keys have changed, and those that have failed get another try.
     fn start_mcp_servers(&self) -> Result<(), Error> {
         let chosen = self.chosen();
-        self.sync_mcp_servers(&chosen.config(self.0.harness.host())?.keys, &chosen.settings.cwd, |_| true);
+        self.sync_mcp_servers(&chosen.config(self.harness().host())?.keys, &chosen.settings.cwd, |_| true);
         Ok(())
     }
 
     /// Makes the thread's servers those of `keys`. One that is replaced lives until its calls have ended.
     pub(crate) fn sync_mcp_servers(&self, keys: &Keys, cwd: &Path, retries: impl Fn(&McpServerKeys) -> bool) {
-        let mut members = self.0.session.mcp.members.lock();
+        let mut members = self.session().mcp.members.lock();
         let mut old = std::mem::take(&mut *members);
-        if self.0.state.lock().is_closed {
+        if self.state().is_closed {
             return;
         }
         for (name, keys) in keys.mcp_servers.iter().filter(|(_, keys)| keys.is_defined() && keys.is_enabled()) {
-            let spec = Spec::new(name, keys, self.0.harness.host(), cwd);
+            let spec = Spec::new(name, keys, self.harness().host(), cwd);
             let kept = old.remove(name).map(|member| member.server).filter(|old| old.spec().is_same_server(&spec));
             kept.iter().filter(|_| retries(keys)).for_each(|server| server.retry());
             let server = kept.unwrap_or_else(|| Arc::new(Server::start(spec, self.reporter(name.clone()))));
@@ -99,7 +99,7 @@ impl Thread {
 
     /// Tells the thread's listeners how a server fares, and does not keep the thread loaded.
     fn reporter(&self, name: String) -> impl Fn(&State) + Send + Sync + use<> {
-        let thread = Arc::downgrade(&self.0);
+        let thread = self.downgrade();
         move |state| {
             let Some(thread) = thread.upgrade() else { return };
             let (status, error) = match state {
@@ -109,15 +109,13 @@ impl Thread {
                 State::Stopped => (McpServerStartupState::Cancelled, None),
             };
             let needs_login = error.is_some_and(McpError::needs_login);
-            thread.state.lock().notify(ServerNotification::McpServerStatusUpdated(
-                McpServerStatusUpdatedNotification {
-                    thread_id: thread.id,
-                    name: name.clone(),
-                    status,
-                    error: error.map(ToString::to_string),
-                    failure_reason: needs_login.then_some(McpServerStartupFailureReason::ReauthenticationRequired),
-                },
-            ));
+            thread.state().notify(ServerNotification::McpServerStatusUpdated(McpServerStatusUpdatedNotification {
+                thread_id: thread.id(),
+                name: name.clone(),
+                status,
+                error: error.map(ToString::to_string),
+                failure_reason: needs_login.then_some(McpServerStartupFailureReason::ReauthenticationRequired),
+            }));
         }
     }
 

@@ -43,7 +43,7 @@ pub(crate) fn expect_enforceable(policy: &SandboxPolicy, keys: &Keys) -> Result<
 impl Thread {
     /// Brings the thread's sentry into line with the settings that a turn is taking up.
     pub(crate) fn follow_allowlist(&self, settings: &Settings, keys: &Keys) -> Result<(), ConfigError> {
-        let (dialer, slot) = (dialer(&self.0.harness, keys), &self.0.session.sentry);
+        let (dialer, slot) = (dialer(self.harness(), keys), &self.session().sentry);
         if dialer.is_some() || slot.get().is_some() {
             let sentry = slot.get_or_init(|| Arc::new(Sentry::new(self)));
             sentry.follow(dialer, tools::may_ask_about_hosts(settings.approval_policy));

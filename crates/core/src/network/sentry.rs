@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     net::{IpAddr, Ipv4Addr},
-    sync::{Arc, Weak},
+    sync::Arc,
 };
 
 use async_trait::async_trait;
@@ -11,7 +11,7 @@ use latigo_proxy::{Dialer, Gatekeeper, Link, Refusal, Target};
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, MutexGuard, mpsc, oneshot};
 
-use crate::{Thread, thread::Loaded, tools::Approved};
+use crate::{Thread, thread::WeakThread, tools::Approved};
 
 /// Each command reaches the proxy at an address of its own, which is this one plus the number of its session.
 const FIRST_DOOR: Ipv4Addr = Ipv4Addr::new(127, 64, 0, 0);
@@ -20,7 +20,7 @@ const SESSION_MASK: u32 = (1 << 22) - 1;
 const MAX_REFUSALS: usize = 16;
 
 pub(crate) struct Sentry {
-    thread: Weak<Loaded>,
+    thread: WeakThread,
     state: Mutex<State>,
     knocker: mpsc::UnboundedSender<Waiting>,
     knocks: AsyncMutex<mpsc::UnboundedReceiver<Waiting>>,
@@ -57,7 +57,7 @@ pub(crate) struct Knock<'a> {
 impl Sentry {
     pub(crate) fn new(thread: &Thread) -> Self {
         let (knocker, knocks) = mpsc::unbounded_channel();
-        Self { thread: Arc::downgrade(&thread.0), state: Mutex::default(), knocker, knocks: AsyncMutex::new(knocks) }
+        Self { thread: thread.downgrade(), state: Mutex::default(), knocker, knocks: AsyncMutex::new(knocks) }
     }
 
     pub(crate) fn door_of(session: u32) -> Ipv4Addr {
@@ -89,8 +89,7 @@ impl Sentry {
     }
 
     fn verdict(&self, session: u32, target: &Target) -> Option<bool> {
-        let is_approved =
-            |thread: Arc<Loaded>| thread.session.approved.lock().contains(&Approved::Host(target.clone()));
+        let is_approved = |thread: Thread| thread.session().approved.lock().contains(&Approved::Host(target.clone()));
         if self.thread.upgrade().is_some_and(is_approved) {
             return Some(true);
         }
@@ -103,7 +102,7 @@ impl Sentry {
             return known;
         }
         let may_ask = self.state.lock().may_ask;
-        let turn_end = Thread(self.thread.upgrade().filter(|_| may_ask)?).turn_end()?;
+        let turn_end = self.thread.upgrade().filter(|_| may_ask)?.turn_end()?;
         let (reply, answer) = oneshot::channel();
         self.knocker.send(Waiting { session, target: target.clone(), is_tunnel, reply }).ok()?;
         turn_end.run_until_cancelled(answer).await?.ok()

@@ -31,7 +31,7 @@ impl Harness {
     /// Checks that a thread started with `options` would have a provider and its key. Nothing is sent.
     pub fn check_provider(&self, options: &ThreadOptions) -> Result<ProviderCheck, Error> {
         let (keys, settings) = self.prospects(options)?;
-        self.0.providers.connect(self.host(), &keys, &settings.provider)?;
+        self.providers().connect(self.host(), &keys, &settings.provider)?;
         let base_url = keys.provider(&settings.provider, self.host()).unwrap_or_default().base_url;
         Ok(ProviderCheck { provider: settings.provider, model: settings.model, base_url })
     }
@@ -44,7 +44,7 @@ impl Harness {
             (options.choices.model_provider.as_ref().or(keys.oss_provider.as_ref()), &options.choices.model);
         let candidates = PRESETS.iter().filter(|preset| preset.is_local && only.is_none_or(|id| id == preset.id));
         let ask = async |id| {
-            Ok::<_, Error>(self.0.providers.connect(self.host(), &keys, id)?.service.provider.models().await?)
+            Ok::<_, Error>(self.providers().connect(self.host(), &keys, id)?.service.provider.models().await?)
         };
         let mut answers: FuturesOrdered<_> =
             candidates.map(|preset| ask(preset.id).map(move |answer| (preset, answer))).collect();
@@ -74,7 +74,7 @@ impl Harness {
     pub async fn list_models(&self, params: ModelListParams) -> Result<Page<Model>, Error> {
         let (keys, settings) = self.prospects(&ThreadOptions::default())?;
         let provider = params.model_provider.as_ref().unwrap_or(&settings.provider);
-        let listed = match self.0.providers.connect(self.host(), &keys, provider) {
+        let listed = match self.providers().connect(self.host(), &keys, provider) {
             Ok(connection) => connection.service.provider.models().await.map_err(Error::from),
             Err(error) if keys.provider_ids().all(|known| known != provider) => return Err(error),
             Err(error) => Err(error),

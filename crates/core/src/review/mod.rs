@@ -60,7 +60,7 @@ impl Thread {
     /// Starts a turn that reviews `target`. Its `exitedReviewMode` item has the findings. A target that does not exist
     /// is this call's error, and starts no turn.
     pub async fn review(&self, target: ReviewTarget, budget: Budget) -> Result<Turn, Error> {
-        let (harness, mut reviewer) = (&self.0.harness, self.chosen());
+        let (harness, mut reviewer) = (self.harness(), self.chosen());
         let keys = reviewer.config(harness.host())?.keys;
         reviewer.cut_off(&keys);
         reviewer.settings = Settings {
@@ -122,7 +122,7 @@ impl Review {
             return Ok(readable(ReviewReport { verdict: ReviewVerdict::Correct, summary, findings: Vec::new() }));
         };
         let reviewer = self.hire(&recorder.thread).await?;
-        reviewer.0.state.lock().sponsor = recorder.thread.payer();
+        reviewer.state().sponsor = recorder.thread.payer();
         let first = relay::ask(&reviewer, task.into(), recorder).await?;
         let problem = match answer::read(&first, &self.root) {
             Ok(report) => return Ok(readable(report)),
@@ -140,9 +140,9 @@ impl Review {
 
     /// As a sub-agent, the reviewer is not told to plan or offered the tools for talking to the user.
     async fn hire(&self, thread: &Thread) -> Result<Thread, Error> {
-        let source = SubAgentSource::ThreadSpawn { parent_thread_id: thread.id(), depth: thread.0.depth() + 1 };
+        let source = SubAgentSource::ThreadSpawn { parent_thread_id: thread.id(), depth: thread.depth() + 1 };
         let options = ThreadOptions { ephemeral: true, source: SessionSource::SubAgent(source), ..Default::default() };
-        thread.0.harness.create(self.reviewer.clone(), options, None, Origin::Records(Vec::new())).await
+        thread.harness().create(self.reviewer.clone(), options, None, Origin::Records(Vec::new())).await
     }
 }
 

@@ -76,8 +76,7 @@ fn is_shown(item: &ThreadItem) -> bool {
 
 /// The thread pays for the review, but its own context is no fuller for it.
 async fn charge(usage: ThreadTokenUsage, recorder: &Recorder) -> Result<(), StoreError> {
-    let (mut total, own_size) =
-        recorder.thread.0.context().await.map(|context| (context.total_usage, context.tokens))?;
+    let (mut total, own_size) = recorder.thread.context().await.map(|context| (context.total_usage, context.tokens))?;
     total += usage.last;
     let last = TokenUsage { total_tokens: own_size, ..usage.last };
     recorder.save(vec![Record::Usage { last, total, window: usage.model_context_window }]).await.map(drop)

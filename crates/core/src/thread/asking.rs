@@ -16,11 +16,13 @@ struct Open<'a> {
 impl Thread {
     /// Waits for as long as the listeners take. Null is no answer.
     pub(crate) async fn pose(&self, request: ServerRequest) -> Value {
-        let open = Open { thread: self, id: self.0.harness.0.questions_asked.fetch_add(1, Relaxed) };
+        let open = Open { thread: self, id: self.harness().0.questions_asked.fetch_add(1, Relaxed) };
         let (question, answer) = Question::new(open.id, request);
         {
-            let mut state = self.0.state.lock();
-            state.active.iter_mut().for_each(|active| active.questions.push(question.clone()));
+            let mut state = self.state();
+            if let Some(active) = &mut state.active {
+                active.questions.push(question.clone());
+            }
             state.notify_status();
             state.emit(&Event::Question(question));
         }
@@ -30,8 +32,10 @@ impl Thread {
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        let mut state = self.thread.0.state.lock();
-        state.active.iter_mut().for_each(|active| active.questions.retain(|open| open.id != self.id));
+        let mut state = self.thread.state();
+        if let Some(active) = &mut state.active {
+            active.questions.retain(|open| open.id != self.id);
+        }
         state.notify(ServerNotification::ServerRequestResolved(ServerRequestResolvedNotification {
             thread_id: self.thread.id(),
             request_id: self.id,

@@ -17,11 +17,11 @@ impl Thread {
     /// Tells `listener` of all that happens from now on, and asks it the questions that are still open. That includes
     /// the thread's sub-agents, each under its own id.
     pub fn subscribe(&self, listener: &Arc<dyn Listener>) {
-        self.admit(self.0.state.lock(), listener);
+        self.admit(self.state(), listener);
     }
 
     pub fn unsubscribe(&self, listener: &Arc<dyn Listener>) {
-        self.0.state.lock().audience.lock().retain(|known| !Arc::ptr_eq(known, listener));
+        self.state().audience.lock().retain(|known| !Arc::ptr_eq(known, listener));
     }
 
     /// Takes a snapshot of the thread and subscribes, in one step: each event is either in the one or sent to the other.
@@ -31,8 +31,8 @@ impl Thread {
         with_turns: bool,
         page: Option<InitialTurnsPage>,
     ) -> Result<ThreadResumeResponse, Error> {
-        let _no_commits = self.0.journal.lock().await;
-        let log = self.0.harness.log(self.id());
+        let _no_commits = self.journal().await;
+        let log = self.harness().log(self.id());
         let (mut opened, cursors) = (self.describe().await?, log.backwards_cursors().await?);
         if with_turns {
             opened.thread.turns = log.all_turns().await?;
@@ -46,10 +46,12 @@ impl Thread {
         opened.cursor = Some(log.end().await?);
         let usage = log.last_usage().await?;
 
-        let state = self.0.state.lock();
+        let state = self.state();
         opened.thread.status = state.status();
         add_open_items(&mut opened.thread.turns, state.open_items());
-        initial_turns_page.iter_mut().for_each(|page| add_open_items(&mut page.data, state.open_items()));
+        if let Some(page) = &mut initial_turns_page {
+            add_open_items(&mut page.data, state.open_items());
+        }
         let collaboration_mode = Some(state.chosen.to_wire().collaboration_mode);
         self.brief_and_admit(state, listener, Vec::from_iter(usage));
         Ok(ThreadResumeResponse { opened, collaboration_mode, initial_turns_page, cursors })
@@ -57,11 +59,11 @@ impl Thread {
 
     /// Tells `listener` what has happened since `cursor` and subscribes it, in one step.
     pub async fn catch_up(&self, listener: &Arc<dyn Listener>, cursor: Cursor) -> Result<CatchUpResponse, Error> {
-        let _no_commits = self.0.journal.lock().await;
-        let mut missed = self.0.harness.log(self.id()).events_after(cursor).await?;
-        let mut thread = self.0.harness.describe(self.0.store.get(self.id()).await?);
+        let _no_commits = self.journal().await;
+        let mut missed = self.harness().log(self.id()).events_after(cursor).await?;
+        let mut thread = self.harness().describe(self.store().get(self.id()).await?);
 
-        let state = self.0.state.lock();
+        let state = self.state();
         if let Some(active) = &state.active {
             missed
                 .extend(active.open_items.iter().flat_map(|item| events_so_far(item.clone(), self.id(), &active.turn)));

@@ -36,7 +36,7 @@ impl Thread {
 
     /// Returns whether there was a goal.
     pub async fn clear_goal(&self) -> Result<bool, Error> {
-        let had_goal = self.0.harness.goal(self.id()).await?.is_some();
+        let had_goal = self.harness().goal(self.id()).await?.is_some();
         if had_goal {
             self.change_goal(GoalChange::Clear).await?;
         }
@@ -45,16 +45,16 @@ impl Thread {
 
     /// Whether the agent is to go on by itself. In plan mode it could not do the work.
     pub(crate) fn pursues_goal(&self) -> bool {
-        let state = self.0.state.lock();
+        let state = self.state();
         state.chosen.settings.mode == ModeKind::Default && is_active(&state.goal)
     }
 
     pub(crate) fn has_active_goal(&self) -> bool {
-        is_active(&self.0.state.lock().goal)
+        is_active(&self.state().goal)
     }
 
     pub(crate) fn is_out_of_budget(&self) -> bool {
-        self.0.state.lock().goal.as_ref().is_some_and(|goal| goal.status == GoalStatus::BudgetLimited)
+        self.state().goal.as_ref().is_some_and(|goal| goal.status == GoalStatus::BudgetLimited)
     }
 
     pub(crate) async fn mark_goal(&self, status: GoalStatus) -> Result<(), Error> {
@@ -75,7 +75,7 @@ impl Thread {
     /// Fails once the turn has used up a budget, so that the model is not asked again.
     pub(crate) fn check_budget(&self) -> Result<(), Error> {
         let spent = |thread: Self| {
-            let state = thread.0.state.lock();
+            let state = thread.state();
             let goal = state
                 .goal
                 .as_ref()
@@ -91,18 +91,20 @@ impl Thread {
 
     /// A turn that has worked at the goal counts to its end. Otherwise the model could lift the budget by giving up.
     fn is_counted(&self) -> bool {
-        let state = self.0.state.lock();
+        let state = self.state();
         is_active(&state.goal)
             || state.goal.is_some() && state.active.as_ref().is_some_and(|active| active.has_served_goal)
     }
 
     async fn change_goal(&self, change: GoalChange) -> Result<Option<Goal>, Error> {
         // Otherwise an older state could be the last to be shown.
-        let _in_order = self.0.journal.lock().await;
-        let goal = self.0.store.update(self.id(), Change::Goal(change)).await?.goal;
-        let (mut state, thread_id) = (self.0.state.lock(), self.id());
+        let _in_order = self.journal().await;
+        let goal = self.store().update(self.id(), Change::Goal(change)).await?.goal;
+        let (mut state, thread_id) = (self.state(), self.id());
         let was_active = is_active(&std::mem::replace(&mut state.goal, goal.clone()));
-        state.active.iter_mut().for_each(|active| active.has_served_goal |= was_active);
+        if let Some(active) = &mut state.active {
+            active.has_served_goal |= was_active;
+        }
         let turn_id = state.active.as_ref().map(|active| active.turn.id.clone());
         state.notify(match goal.clone() {
             Some(goal) => ServerNotification::GoalUpdated(GoalUpdatedNotification { thread_id, turn_id, goal }),

@@ -1,6 +1,6 @@
 //! The part of a thread that its turn and its clients both touch.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use latigo_protocol::{
     ActiveFlag, Budget, Cursor, Goal, ServerNotification, ThreadId, ThreadItem, ThreadStatus,
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::{sync::Notify, task::AbortHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Incoming, Loaded};
+use super::{Incoming, WeakThread};
 use crate::{Event, Listener, Question, budget::Meter, settings::Chosen, undo::Tracker};
 
 pub(crate) struct State {
@@ -35,7 +35,7 @@ pub(crate) struct State {
 pub(super) type Audience = Arc<Mutex<Vec<Arc<dyn Listener>>>>;
 
 pub(super) struct Parent {
-    pub(super) thread: Weak<Loaded>,
+    pub(super) thread: WeakThread,
     /// Its own, and those of the threads above it.
     pub(super) audiences: Vec<Audience>,
 }

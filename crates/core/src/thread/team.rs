@@ -30,8 +30,8 @@ impl Thread {
     /// This thread, its parent, and so on up.
     pub(crate) fn lineage(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(Some(self.clone()), |thread| {
-            let parent = thread.0.state.lock().parent.as_ref()?.thread.clone();
-            parent.upgrade().map(Self)
+            let parent = thread.state().parent.as_ref()?.thread.clone();
+            parent.upgrade()
         })
     }
 
@@ -40,7 +40,7 @@ impl Thread {
         let team: Vec<_> =
             self.0.team.lock().values().map(|member| (member.thread.clone(), member.described.clone())).collect();
         for (child, mut thread) in team {
-            let state = child.0.state.lock();
+            let state = child.state();
             thread.status = state.status();
             listener.hear(
                 child.id(),
@@ -62,7 +62,7 @@ impl Thread {
     pub(crate) fn excuse_changes(&self) {
         let mut family = Vec::from_iter(self.lineage().last());
         while let Some(thread) = family.pop() {
-            thread.0.session.guard.excuse();
+            thread.session().guard.excuse();
             family.extend(thread.members(|_| true));
         }
     }
@@ -75,21 +75,21 @@ impl Thread {
     /// Starts a sub-agent with the model in `own`. At most `limit` may be open under the user's own thread.
     pub(crate) async fn spawn_child(&self, own: &Settings, limit: usize) -> Result<Self, Error> {
         self.expect_seat(limit)?;
-        let origin = SubAgentSource::ThreadSpawn { parent_thread_id: self.id(), depth: self.0.depth() + 1 };
+        let origin = SubAgentSource::ThreadSpawn { parent_thread_id: self.id(), depth: self.depth() + 1 };
         let options = ThreadOptions {
-            ephemeral: self.0.is_ephemeral,
+            ephemeral: self.is_ephemeral(),
             source: SessionSource::SubAgent(origin),
-            originator: self.0.store.get(self.id()).await?.originator,
+            originator: self.store().get(self.id()).await?.originator,
             ..ThreadOptions::default()
         };
         let child =
-            self.0.harness.create(self.chosen().for_child(own), options, None, Origin::Records(Vec::new())).await?;
+            self.harness().create(self.chosen().for_child(own), options, None, Origin::Records(Vec::new())).await?;
         self.open(&child, limit).await.map(|()| child)
     }
 
     /// A sub-agent of this thread, open or not.
     pub(crate) async fn child(&self, id: ThreadId) -> Result<Self, Error> {
-        let child = self.0.harness.load_thread(id).await?;
+        let child = self.harness().load_thread(id).await?;
         if child.0.source.parent().is_some_and(|(parent, _)| parent == self.id()) {
             Ok(child)
         } else {
@@ -102,14 +102,14 @@ impl Thread {
         let top = self.lineage().last().unwrap_or_else(|| self.clone());
         let mut found = (top.id() != self.id()).then(|| top.chosen());
         // A reviewer has no open parent, and rights of its own that are fewer.
-        let mut source = if top.0.is_ephemeral { SessionSource::Unknown } else { top.0.source };
-        for _ in 0..top.0.depth() {
+        let mut source = if top.is_ephemeral() { SessionSource::Unknown } else { top.0.source };
+        for _ in 0..top.depth() {
             let Some((parent, _)) = source.parent() else { break };
-            let info = match self.0.store.get(parent).await {
+            let info = match self.store().get(parent).await {
                 Err(StoreError::NotFound(_)) => break,
                 info => info?,
             };
-            let loaded = self.0.harness.loaded_thread(parent).map(|thread| thread.chosen());
+            let loaded = self.harness().loaded_thread(parent).map(|thread| thread.chosen());
             (source, found) = (info.source, loaded.or(Some(info.settings.into())));
         }
         Ok(found)
@@ -148,7 +148,7 @@ impl Thread {
             sort_direction: None,
             items_view: None,
         };
-        let turn = self.0.harness.list_turns(last).await?.data.pop();
+        let turn = self.harness().list_turns(last).await?.data.pop();
         let (status, message) = match &turn {
             Some(turn) if turn.status == TurnStatus::Completed => match turn.answer() {
                 None => {
@@ -166,7 +166,7 @@ impl Thread {
 
     /// Cancelled when the running turn has ended. `None` if none is running.
     pub(crate) fn turn_end(&self) -> Option<CancellationToken> {
-        self.0.state.lock().active.as_ref().map(|active| active.ended.clone())
+        self.state().active.as_ref().map(|active| active.ended.clone())
     }
 
     /// Waits until one of `threads` is idle. With none, that is at once.
@@ -180,7 +180,7 @@ impl Thread {
 
     /// Interrupts all that the sub-agents are doing for this thread, and waits until it is saved.
     pub(crate) async fn halt_team(&self) {
-        let interrupt = |child: &Self| Some(child.0.state.lock().active.as_ref()?.interrupt().cancelled_owned());
+        let interrupt = |child: &Self| Some(child.state().active.as_ref()?.interrupt().cancelled_owned());
         join_all(self.awaited().iter().filter_map(interrupt)).await;
     }
 
@@ -200,14 +200,14 @@ impl Thread {
             return Ok(());
         }
         self.expect_seat(limit)?;
-        let thread = Box::new(self.0.harness.read_thread(child.id(), false).await?);
+        let thread = Box::new(self.harness().read_thread(child.id(), false).await?);
         self.0
             .team
             .lock()
             .insert(child.id(), Member { thread: child.clone(), described: thread.clone(), is_awaited: false });
-        let audiences = self.0.state.lock().audiences().cloned().collect();
-        let mut state = child.0.state.lock();
-        state.parent = Some(Parent { thread: Arc::downgrade(&self.0), audiences });
+        let audiences = self.state().audiences().cloned().collect();
+        let mut state = child.state();
+        state.parent = Some(Parent { thread: self.downgrade(), audiences });
         state.notify(ServerNotification::ThreadStarted(ThreadStartedNotification { thread }));
         Ok(())
     }

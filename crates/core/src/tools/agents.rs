@@ -36,7 +36,7 @@ struct Arguments {
 type States = BTreeMap<ThreadId, CollabAgentState>;
 
 pub(super) async fn run(agent: &Agent, call: &ToolCall, tool: CollabAgentTool) -> ToolResult {
-    let (arguments, thread): (Arguments, _) = (arguments(call)?, &agent.recorder.thread);
+    let (arguments, thread): (Arguments, _) = (arguments(call)?, agent.thread());
     let named = arguments.target.iter().chain(arguments.targets.iter().flatten()).copied().collect();
     let mut item = CollabAgentToolCall {
         id: call.id.clone(),
@@ -71,14 +71,16 @@ pub(super) async fn run(agent: &Agent, call: &ToolCall, tool: CollabAgentTool) -
 pub(crate) fn for_model(states: &States) -> String {
     let line = |(id, CollabAgentState { status, message }): (_, &CollabAgentState)| {
         let mut line = json!({ "agent_id": id, "status": status });
-        message.iter().for_each(|text| line["message"] = clipped(text.clone(), DEFAULT_OUTPUT_TOKENS).into());
+        if let Some(text) = &message {
+            line["message"] = clipped(text.clone(), DEFAULT_OUTPUT_TOKENS).into();
+        }
         line.to_string()
     };
     states.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 async fn spawn(agent: &Agent, arguments: Arguments) -> Result<States, Error> {
-    let (thread, keys, mut own) = (&agent.recorder.thread, &agent.setup.config.keys, agent.setup.settings().clone());
+    let (thread, keys, mut own) = (agent.thread(), &agent.setup.config.keys, agent.setup.settings().clone());
     let (message, given) = (message(&arguments)?, |name: Option<String>| name.filter(|name| !name.trim().is_empty()));
     if let Some(provider) = given(arguments.provider).filter(|provider| *provider != own.provider) {
         // The conversation goes only where the user has said that it may, not wherever there happens to be a key.
@@ -98,16 +100,16 @@ async fn spawn(agent: &Agent, arguments: Arguments) -> Result<States, Error> {
 
 async fn send(agent: &Agent, arguments: Arguments) -> Result<States, Error> {
     let (message, child) = (message(&arguments)?, target(agent, &arguments).await?);
-    agent.recorder.thread.open(&child, agent.setup.config.keys.agents.max_threads).await?;
+    agent.thread().open(&child, agent.setup.config.keys.agents.max_threads).await?;
     if arguments.interrupt == Some(true) {
         child.interrupt(None).ok();
     }
-    agent.recorder.thread.direct(&child, message.into()).await.map(|()| only(&child, CollabAgentStatus::Running))
+    agent.thread().direct(&child, message.into()).await.map(|()| only(&child, CollabAgentStatus::Running))
 }
 
 /// Ends when one of the sub-agents has something new to report, or the user has something to say.
 async fn wait(agent: &Agent, named: &[ThreadId], timeout_ms: Option<f64>) -> Result<States, Error> {
-    let (recorder, thread) = (&agent.recorder, &agent.recorder.thread);
+    let (recorder, thread) = (&agent.recorder, agent.thread());
     let mut children = thread.awaited();
     children.retain(|child| named.is_empty() || named.contains(&child.id()));
     if named.is_empty() && children.is_empty() {
@@ -128,7 +130,7 @@ async fn wait(agent: &Agent, named: &[ThreadId], timeout_ms: Option<f64>) -> Res
 
 async fn close(agent: &Agent, arguments: &Arguments) -> Result<States, Error> {
     let child = target(agent, arguments).await?;
-    agent.recorder.thread.dismiss(&child).await;
+    agent.thread().dismiss(&child).await;
     Ok(only(&child, CollabAgentStatus::Shutdown))
 }
 
@@ -138,7 +140,7 @@ fn message(arguments: &Arguments) -> Result<String, Error> {
 
 async fn target(agent: &Agent, arguments: &Arguments) -> Result<Thread, Error> {
     let id = arguments.target.ok_or(Error::Invalid("name a target"))?;
-    agent.recorder.thread.child(id).await
+    agent.thread().child(id).await
 }
 
 fn only(child: &Thread, status: CollabAgentStatus) -> States {

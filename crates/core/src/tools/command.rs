@@ -69,7 +69,7 @@ pub(super) async fn exec_command(agent: &Agent, call: &ToolCall) -> ToolResult {
     if Invocation::is_bare_patch(&arguments.cmd) {
         return Err(rejected("That is a patch, not a command. Send it to the apply_patch tool."));
     }
-    let session = agent.recorder.thread.0.session.next_terminal_id();
+    let session = agent.session().next_terminal_id();
     let attempt = Attempt::new(agent, arguments, workspace, call.id.clone(), cwd, session);
     agent.recorder.start_durably(ThreadItem::CommandExecution(attempt.item.clone())).await?;
     let is_confined = match attempt.authorize().await {
@@ -116,7 +116,7 @@ pub(super) async fn start(
     command: latigo_sandbox::Command,
     confinement: Option<Arc<Confinement>>,
 ) -> Result<Background, SandboxError> {
-    let (session, started) = (&recorder.thread.0.session, Instant::now());
+    let (session, started) = (recorder.thread.session(), Instant::now());
     let child = session.sandbox().spawn(command, confinement.clone()).await?;
     let (recorder, id) = (recorder.clone(), item.id.clone());
     let terminal = Terminal::new(
@@ -234,7 +234,7 @@ impl<'a> Attempt<'a> {
         let confinement = self.workspace.confinement.clone().filter(|_| is_confined);
         match &confinement {
             Some(confinement) => self.agent.guard().arm(confinement).await?,
-            None => self.agent.recorder.thread.excuse_changes(),
+            None => self.agent.thread().excuse_changes(),
         }
         let stdio =
             if self.arguments.tty == Some(true) { Stdio::Terminal(TerminalSize::default()) } else { Stdio::Merged };
@@ -245,7 +245,7 @@ impl<'a> Attempt<'a> {
             command.variables.insert("LATIGO_PATH".into(), path.into());
             command.argv[2] = format!("PATH=$LATIGO_PATH:$PATH; {}", self.arguments.cmd).into();
         }
-        let thread = &self.agent.recorder.thread.0.session;
+        let thread = self.agent.session();
         if let (true, Some(_), Some(sentry)) = (is_confined, self.workspace.allowlist(), thread.sentry.get()) {
             network::route(&mut command, &thread.sandbox(), Sentry::door_of(session), sentry.clone()).await?;
         }
@@ -255,7 +255,9 @@ impl<'a> Attempt<'a> {
             return Err(io::Error::other("the turn was interrupted").into());
         }
         let command = start(&self.agent.recorder, &self.item, command, confinement).await?;
-        writing.iter().for_each(|writing| writing.own(&command.terminal));
+        if let Some(writing) = &writing {
+            writing.own(&command.terminal);
+        }
         let time = Wait::time(
             self.arguments.yield_time_ms,
             Duration::from_secs(10),

@@ -123,7 +123,7 @@ impl Agent {
         request: impl FnOnce(ApprovalSubject) -> ServerRequest,
     ) -> Result<(), Refusal> {
         let Petition { ground, call, item, reason, subjects, leaves_sandbox } = petition;
-        let approved = &self.recorder.thread.0.session.approved;
+        let approved = &self.session().approved;
         // Whether a tool may write is settled by its own handler, and reaching a host writes nothing here.
         self.may_petition(ground, !leaves_sandbox || matches!(subjects[..], [Approved::Tool(_) | Approved::Host(_)]))?;
         if ground != Ground::Rule && subjects.iter().all(|subject| approved.lock().contains(subject)) {
@@ -198,7 +198,7 @@ impl Agent {
         leaves_sandbox: bool,
     ) -> Result<T, Refusal> {
         let verdict = self.hooks_on_approval(call, reason).await.map_err(|_| Refusal::Stopped)?;
-        let decided = match &self.recorder.thread.0.harness.0.approver {
+        let decided = match &self.thread().harness().0.approver {
             _ if verdict.objects() => return Err(Refusal::Hook(verdict.reason)),
             _ if verdict.ruling == Some(Ruling::Allow) => Some(Decision::Accept),
             Some(approver) => self
@@ -214,14 +214,14 @@ impl Agent {
             None => self.recorder.ask(request).await.ok_or(Refusal::Stopped)?,
         };
         // The call was made ready under the settings from before the wait.
-        if self.recorder.thread.0.state.lock().chosen.settings.forbids_writes() && !self.forbids_writes() {
+        if self.thread().state().chosen.settings.forbids_writes() && !self.forbids_writes() {
             return Err(Refusal::OnlyReads);
         }
         Ok(serde_json::from_value(answer).unwrap_or_default())
     }
 
     fn remember_prefix(&self, prefix: &[String]) {
-        let path = self.recorder.thread.0.harness.host().home.join("rules/default.rules");
+        let path = self.thread().harness().host().home.join("rules/default.rules");
         // No words at all would be the start of every command.
         if !prefix.is_empty()
             && let Err(error) = self.setup.rules.lock().remember(&path, prefix)

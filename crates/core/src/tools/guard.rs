@@ -40,7 +40,9 @@ impl Guard {
     }
 
     pub(crate) async fn begin_turn(&self) -> Result<(), Error> {
-        self.armed.lock().await.iter_mut().for_each(|armed| armed.is_current = false);
+        if let Some(armed) = &mut *self.armed.lock().await {
+            armed.is_current = false;
+        }
         self.check().await
     }
 

@@ -82,7 +82,9 @@ impl Hooked {
         more: Option<(&str, Value)>,
     ) -> Result<Verdict, Stop> {
         let mut details = json!({ "tool_name": self.names[0], "tool_input": self.input, "tool_use_id": id });
-        more.into_iter().for_each(|(name, value)| details[name] = value);
+        if let Some((name, value)) = more {
+            details[name] = value;
+        }
         let mut names: Vec<_> = self.names.iter().map(String::as_str).collect();
         // Waiting for a command runs nothing, but it does bring output.
         if event == HookEvent::PreToolUse && self.command_key.is_some() && self.input["command"] == "" {

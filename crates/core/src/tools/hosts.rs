@@ -23,7 +23,7 @@ impl Agent {
         let mut deadline = Instant::now() + time;
         loop {
             let exit_or_knock = async {
-                let sentry = self.recorder.thread.0.session.sentry.get();
+                let sentry = self.session().sentry.get();
                 tokio::select! {
                     biased;
                     _ = timeout_at(deadline, command.terminal.exited()) => None,
@@ -40,7 +40,7 @@ impl Agent {
 
     /// The host stands where a command would, because it is the host that "for this session" covers.
     async fn ask_about_host(&self, knock: &Knock<'_>, awaited: &Background) -> bool {
-        let (target, caller) = (&knock.target, self.recorder.thread.0.session.terminal(knock.session));
+        let (target, caller) = (&knock.target, self.session().terminal(knock.session));
         let who = caller.as_ref().map_or_else(
             || "It is wanted by a process that an earlier command left running.".into(),
             |caller| format!("It is wanted by this command, which stays in the sandbox: {:.500}", caller.item.command),
@@ -74,7 +74,7 @@ impl Agent {
 
     /// Lines for the model on what the proxy has refused, which few programs pass on. The user is told the cure.
     pub(super) fn refused_hosts(&self) -> String {
-        let sentry = self.recorder.thread.0.session.sentry.get();
+        let sentry = self.session().sentry.get();
         let mut lines = String::new();
         for (refusal, entry) in sentry.into_iter().flat_map(|sentry| sentry.take_refusals()) {
             write!(lines, "\nThe network proxy says: {refusal}.").ok();

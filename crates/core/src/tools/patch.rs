@@ -59,11 +59,11 @@ pub(super) async fn apply(agent: &Agent, id: &ItemId, patch: String, base: PathB
             let message = format!("The patch was not applied: {refusal}. {}", reason.unwrap_or_default());
             return Ok(Outcome::text(message.trim_end()).completing(item(ItemStatus::Declined)));
         }
-        agent.recorder.thread.excuse_changes();
+        agent.thread().excuse_changes();
     }
 
     if agent.workspace().confinement.is_none() {
-        agent.recorder.thread.excuse_changes();
+        agent.thread().excuse_changes();
     }
     Ok(match agent.tracker().commit(Arc::clone(&plan)).await {
         Ok(()) => Outcome {

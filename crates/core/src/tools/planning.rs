@@ -20,8 +20,7 @@ pub(super) async fn update_plan(agent: &Agent, call: &ToolCall) -> ToolResult {
         plan: Vec<PlanStep>,
     }
     let Arguments { explanation, plan } = arguments(call)?;
-    let saved = agent.recorder.save(vec![Record::Plan { explanation, steps: plan }]).await;
-    saved?;
+    agent.recorder.save(vec![Record::Plan { explanation, steps: plan }]).await?;
     Ok(Outcome::text("Plan updated"))
 }
 
@@ -72,7 +71,7 @@ pub(super) async fn update_goal(agent: &Agent, call: &ToolCall) -> ToolResult {
     struct Arguments {
         status: GoalStatus,
     }
-    let (Arguments { status }, thread) = (arguments(call)?, &agent.recorder.thread);
+    let (Arguments { status }, thread) = (arguments(call)?, agent.thread());
     if !thread.has_active_goal() || !matches!(status, GoalStatus::Complete | GoalStatus::Blocked) {
         return Err(rejected("Only an active goal can be marked, and only as complete or blocked."));
     }

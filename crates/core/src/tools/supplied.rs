@@ -83,8 +83,7 @@ pub(super) async fn embedded(agent: &Agent, call: &ToolCall, tool: &dyn Tool) ->
         if let Err(refusal) = admitted {
             return failure(format!("The tool was not run: {refusal}."));
         }
-        let tool_use =
-            ToolUse { thread: agent.recorder.thread.id(), cwd: agent.setup.settings().cwd.clone(), arguments };
+        let tool_use = ToolUse { thread: agent.thread().id(), cwd: agent.setup.settings().cwd.clone(), arguments };
         match agent.recorder.unless_interrupted(tool.call(tool_use)).await {
             Ok(Ok(content)) => (true, content),
             Ok(Err(error)) => failure(error),

@@ -57,7 +57,7 @@ impl Wait<'_> {
     /// Waits until the command exits, the time is up, or the turn is interrupted, which ends the command.
     pub(super) async fn run(self) -> Waited {
         let Self { agent, session, command, time, max_tokens } = self;
-        let (began, recorder, terminals) = (Instant::now(), &agent.recorder, &agent.recorder.thread.0.session);
+        let (began, recorder, terminals) = (Instant::now(), &agent.recorder, agent.session());
         // It is listed from the start, so that it is found and closed however this turn ends.
         let evicted = terminals.keep(session, command.clone());
         let was_interrupted = agent.wait_for(&command, time).await.is_err();
@@ -128,7 +128,7 @@ fn ended(recorder: &Recorder, id: &ItemId, exit_code: Option<i32>, started: Inst
 
 /// The items of background commands that are to end now. A command may outlive its turn, but its item does not.
 pub(crate) fn background_items(recorder: &Recorder, is_due: impl Fn(&Terminal) -> bool) -> Vec<ThreadItem> {
-    let due = recorder.thread.0.session.terminals().into_iter().filter(|command| is_due(&command.terminal));
+    let due = recorder.thread.session().terminals().into_iter().filter(|command| is_due(&command.terminal));
     due.filter_map(|command| closed_item(recorder, &command)).collect()
 }
 
@@ -156,8 +156,7 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
     let (recorder, chars, began) = (&agent.recorder, chars.unwrap_or_default(), Instant::now());
     let command = recorder
         .thread
-        .0
-        .session
+        .session()
         .terminal(session)
         .ok_or_else(|| rejected(format_args!("There is no session {session}. It has ended.")))?;
     let is_running = command.terminal.exit_code().is_none();
@@ -174,7 +173,7 @@ pub(super) async fn write_stdin(agent: &Agent, call: &ToolCall) -> ToolResult {
         recorder.start_durably(ThreadItem::CommandExecution(item.clone())).await?;
     }
     if is_running && command.confinement.is_none() {
-        agent.recorder.thread.excuse_changes();
+        agent.thread().excuse_changes();
     }
     let (shortest, longest) = if chars.is_empty() { (5_000, 300_000) } else { (250, 30_000) };
     let time =

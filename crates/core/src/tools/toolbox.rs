@@ -51,10 +51,10 @@ impl Toolbox {
         let is_offered = |handler: &Handler| match handler {
             Handler::Command | Handler::Typing => keys.offers_shell(),
             Handler::ViewImage => keys.offers_view_image(),
-            Handler::UpdateGoal => thread.0.state.lock().goal.is_some(),
-            Handler::SubAgents(_) => keys.offers_sub_agents(thread.0.depth()),
+            Handler::UpdateGoal => thread.state().goal.is_some(),
+            Handler::SubAgents(_) => keys.offers_sub_agents(thread.depth()),
             // A sub-agent answers to its parent.
-            Handler::AskUser | Handler::ProposePlan if thread.0.depth() > 0 => false,
+            Handler::AskUser | Handler::ProposePlan if thread.depth() > 0 => false,
             Handler::AskUser => {
                 is_planning || is_attended && keys.features.default_mode_request_user_input != Some(false)
             }
@@ -66,7 +66,7 @@ impl Toolbox {
         for (handler, spec) in specs::BUILT_IN.iter().filter(|(handler, _)| is_offered(handler)) {
             toolbox.add(spec.clone(), handler.clone());
         }
-        for tool in &thread.0.harness.0.tools {
+        for tool in &thread.harness().0.tools {
             toolbox.add(tool.spec(), Handler::Embedded(Arc::clone(tool)));
         }
         for (index, tool) in settings.client_tools.iter().enumerate() {

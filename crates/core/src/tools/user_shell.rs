@@ -13,7 +13,7 @@ use super::{
     command::{new_item, start},
     terminal::{DEFAULT_OUTPUT_TOKENS, closed_item},
 };
-use crate::{Error, Workspace, journal::cut_short, thread::Incoming, turn::Recorder};
+use crate::{Error, Workspace, status::cut_short, thread::Incoming, turn::Recorder};
 
 pub(crate) async fn run(recorder: Recorder, script: String, timeout: Duration) {
     if let Err(error) = try_run(&recorder, script, timeout).await {
@@ -22,7 +22,7 @@ pub(crate) async fn run(recorder: Recorder, script: String, timeout: Duration) {
 }
 
 async fn try_run(recorder: &Recorder, script: String, timeout: Duration) -> Result<(), Error> {
-    let (harness, chosen) = (&recorder.thread.0.harness, recorder.thread.chosen());
+    let (harness, chosen) = (recorder.thread.harness(), recorder.thread.chosen());
     let workspace = Workspace::new(harness, &chosen.settings, &chosen.config(harness.host())?.keys, &[]);
     let argv = [workspace.shell(), "-c".into(), script.clone()];
     let item =

@@ -22,8 +22,9 @@ const GOAL: &str = include_str!("../prompts/goal.md");
 impl Agent {
     /// The parts of the briefing that the model has not been told as they are now.
     pub(super) async fn news(&self) -> Result<Vec<Record>, Stop> {
-        let (thread, settings, config) = (&self.recorder.thread.0, self.setup.settings(), &self.setup.config);
-        let Instructions { files, mut warnings } = Instructions::standing(&thread.harness, &settings.cwd, &config.keys);
+        let (thread, settings, config) = (self.thread(), self.setup.settings(), &self.setup.config);
+        let Instructions { files, mut warnings } =
+            Instructions::standing(thread.harness(), &settings.cwd, &config.keys);
         let goal = self.setup.goal.as_ref().filter(|(_, status)| *status == GoalStatus::Active);
         let briefing = [
             (
@@ -58,7 +59,7 @@ impl Agent {
         if let Some((objective, _)) = goal.filter(|_| news.iter().any(|item| item.topic() == Some(Topic::Goal))) {
             // An objective is the user's own words, as a message is.
             if let Some(why) = self.objection_to(objective).await?.0 {
-                self.recorder.thread.mark_goal(GoalStatus::Blocked).await?;
+                self.thread().mark_goal(GoalStatus::Blocked).await?;
                 return Err(Error::StoppedByHook(HookEvent::UserPromptSubmit, why).into());
             }
         }
@@ -67,9 +68,9 @@ impl Agent {
 
     /// The AGENTS.md files above `edited` that the model has not been given as they are now.
     pub(crate) async fn nested_instructions(&self, edited: &[PathBuf]) -> Result<Vec<ContextItem>, StoreError> {
-        let (thread, cwd) = (&self.recorder.thread.0, &self.setup.settings().cwd);
+        let (thread, cwd) = (self.thread(), &self.setup.settings().cwd);
         let Instructions { files, warnings } =
-            Instructions::nested(&thread.harness, cwd, &self.setup.config.keys, edited);
+            Instructions::nested(thread.harness(), cwd, &self.setup.config.keys, edited);
         warnings.into_iter().for_each(|warning| self.recorder.warn(warning));
         let messages =
             files.chunks(1).filter_map(instructions::message).map(|text| ContextItem::about(Topic::Notice, text));

@@ -4,7 +4,7 @@ use futures::StreamExt;
 use latigo_model::{Fault, ModelError, ModelEvent, Request};
 use latigo_protocol::{
     HookEvent, ItemId, ThreadItem, TokenUsage, WebSearchMode,
-    context::{ContextItem, Message, Part, Role, Topic, plain_text},
+    context::{ContextItem, Message, Part, Role, Topic},
 };
 use latigo_store::{Record, Seq};
 
@@ -12,6 +12,7 @@ use super::{
     Agent,
     reply::{Response, cut_off},
     retry::Retries,
+    transcript::{Passage, fit},
 };
 use crate::{Error, context::Context, error::Stop, spans, tools::PLAN_TOOL};
 
@@ -21,29 +22,28 @@ const ASSUMED_WINDOW: u64 = 128_000;
 /// Text takes about four bytes a token, so this leaves room for dense text and for the summary itself.
 const TRANSCRIPT_BYTES_PER_TOKEN: u64 = 2;
 const MIN_TRANSCRIPT_BYTES: usize = 1000;
-const MIN_ENTRY_BYTES: usize = 200;
 
 impl Agent {
     pub(super) async fn is_nearly_full(&self) -> Result<bool, Stop> {
-        let tokens = self.recorder.thread.0.context().await?.tokens;
+        let tokens = self.context().await?.tokens;
         Ok(tokens >= self.token_limit() && self.can_compact().await?)
     }
 
     /// Whether the context holds anything but what would be kept.
     pub(super) async fn can_compact(&self) -> Result<bool, Stop> {
-        let context = self.recorder.thread.0.context().await?;
+        let context = self.context().await?;
         let kept = self.kept(&context);
         Ok(context.items().any(|(seq, _)| !kept.contains(&seq)))
     }
 
     /// If the first request after a compaction was still over the limit, compacting again would only go in circles.
     pub(super) fn expect_room(&self, response: &Response) -> Result<(), Error> {
-        match (response.usage.map_or(0, |usage| usage.input_tokens), self.token_limit()) {
-            (tokens, limit) if tokens >= limit => Err(Error::ContextExhausted(format!(
-                "{tokens} tokens are left after compaction, and the limit is {limit}"
-            ))),
-            _ => Ok(()),
+        let (tokens, limit) = (response.usage.map_or(0, |usage| usage.input_tokens), self.token_limit());
+        if response.follows_compaction && tokens >= limit {
+            let why = format!("{tokens} tokens are left after compaction, and the limit is {limit}");
+            return Err(Error::ContextExhausted(why));
         }
+        Ok(())
     }
 
     /// Hooks are told the `trigger`.
@@ -53,7 +53,7 @@ impl Agent {
         }
         self.take_step().await?;
         self.pass_hooks(HookEvent::PreCompact, "trigger", trigger).await?;
-        let context = self.recorder.thread.0.context().await?;
+        let context = self.context().await?;
         let kept = self.kept(&context);
         let transcript: Vec<Passage> = context.items().filter_map(|(_, item)| Passage::of(item)).collect();
         drop(context);
@@ -156,7 +156,7 @@ impl Agent {
             output_schema: None,
             max_output_tokens: self.setup.config.keys.model_max_output_tokens,
             web_search: WebSearchMode::Disabled,
-            cache_key: &self.recorder.thread.id().to_string(),
+            cache_key: &self.thread().id().to_string(),
         };
         let (mut reply, mut summary) = (self.send(&request).await?, String::new());
         loop {
@@ -170,55 +170,4 @@ impl Agent {
             }
         }
     }
-}
-
-/// One entry of the transcript.
-struct Passage {
-    text: String,
-    /// An earlier summary is all that is left of what came before it.
-    is_summary: bool,
-}
-
-impl Passage {
-    fn of(item: &ContextItem) -> Option<Self> {
-        let text = match item {
-            ContextItem::Message(Message {
-                topic: None | Some(Topic::Summary | Topic::Notice), role, parts, ..
-            }) => {
-                format!("[{role:?}]\n{}", plain_text(parts))
-            }
-            ContextItem::Call(call) => format!("[Call to {}]\n{}", call.name, call.input),
-            ContextItem::Output(output) => format!("[Tool output]\n{}", plain_text(&output.parts)),
-            ContextItem::Message(_) | ContextItem::Reasoning(_) | ContextItem::Hosted(_) => return None,
-        };
-        Some(Self { text, is_summary: item.topic() == Some(Topic::Summary) })
-    }
-}
-
-/// The transcript in about `budget` bytes. The longest passages lose their middles first; if that is not enough,
-/// the oldest go altogether.
-fn fit(transcript: &[Passage], budget: usize) -> String {
-    let size =
-        |passage: &Passage, cap: usize| passage.text.len().min(if passage.is_summary { budget / 3 } else { cap });
-    let total = |passages: &[&Passage], cap| passages.iter().map(|passage| size(passage, cap) + 2).sum::<usize>();
-    let mut room = budget - budget / 3;
-    let fits = |passage: &&Passage| {
-        passage.is_summary || room.checked_sub(size(passage, MIN_ENTRY_BYTES) + 2).map(|left| room = left).is_some()
-    };
-    let mut passages: Vec<&Passage> = transcript.iter().rev().filter(fits).collect();
-    passages.reverse();
-
-    let mut cap = budget;
-    while cap > MIN_ENTRY_BYTES && total(&passages, cap) > budget {
-        cap = (cap - cap / 8).max(MIN_ENTRY_BYTES);
-    }
-    let shorten = |passage: &&Passage| match (&passage.text, size(passage, cap) / 2) {
-        (text, half) if text.len() <= 2 * half + 1 => text.clone(),
-        (text, half) => format!(
-            "{}…{}",
-            &text[..text.floor_char_boundary(half)],
-            &text[text.ceil_char_boundary(text.len() - half)..]
-        ),
-    };
-    passages.iter().map(shorten).collect::<Vec<_>>().join("\n\n")
 }

@@ -33,7 +33,7 @@ impl Agent {
 
     /// `said` has the item of each entry.
     async fn screen(&self, inbox: &mut Vec<Incoming>, said: &[Option<ThreadItem>]) -> Result<(), Stop> {
-        let thread = &self.recorder.thread.0;
+        let thread = self.thread();
         if INTAKE_EVENTS.into_iter().any(|event| self.has_hooks(event)) && said.iter().any(Option::is_some) {
             // A hook may take minutes, and a crash meanwhile must not lose what the user said.
             let items =
@@ -42,7 +42,7 @@ impl Agent {
             self.recorder.save(records).await?;
         }
         let mut opening = Vec::new();
-        if !thread.session.has_started.load(Relaxed) {
+        if !thread.session().has_started.load(Relaxed) {
             let is_new = thread.context().await?.items().next().is_none();
             opening = self.start_session(if is_new { "startup" } else { "resume" }).await?;
         }
@@ -59,7 +59,7 @@ impl Agent {
             }
         }
         inbox.insert(0, Incoming::aside(opening));
-        thread.session.has_started.store(true, Relaxed);
+        thread.session().has_started.store(true, Relaxed);
         Ok(())
     }
 
@@ -75,8 +75,7 @@ impl Agent {
 
     /// What the hooks for a session's start have to tell the model.
     pub(super) async fn start_session(&self, source: &str) -> Result<Vec<ContextItem>, Stop> {
-        let event =
-            if self.recorder.thread.0.depth() == 0 { HookEvent::SessionStart } else { HookEvent::SubagentStart };
+        let event = if self.thread().depth() == 0 { HookEvent::SessionStart } else { HookEvent::SubagentStart };
         self.pass_hooks(event, "source", source).await
     }
 
@@ -92,7 +91,7 @@ impl Agent {
 pub(super) fn unanswered(recorder: &Recorder) -> Vec<Record> {
     let (mut inbox, thread) = (recorder.take_inbox(), &recorder.thread);
     let is_guarded = || {
-        let config = thread.chosen().config(thread.0.harness.host());
+        let config = thread.chosen().config(thread.harness().host());
         config.map_or(true, |config| config.hooks.at(HookEvent::UserPromptSubmit).next().is_some())
     };
     inbox

@@ -3,36 +3,30 @@
 mod agent;
 mod briefing;
 mod compact;
+mod ending;
+mod inbox;
 mod intake;
 mod recorder;
 mod repeats;
 mod reply;
 mod retry;
+mod sample;
 mod setup;
 mod spending;
 mod stopping;
+mod transcript;
 
-use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{any::Any, panic::AssertUnwindSafe};
 
 use futures::FutureExt;
-use latigo_protocol::{
-    Budget, GoalStatus, ItemsView, ServerNotification, TurnError, TurnNotification, TurnStatus,
-    context::{ContextItem, Topic},
-};
-use latigo_store::{Record, Then};
+use latigo_protocol::Budget;
 use serde_json::Value;
 use tracing::Instrument;
 
 pub(crate) use self::{agent::Agent, recorder::Recorder};
-use crate::{Error, error::Stop, journal::cut_short, now_ms, review::Review, spans, tools};
+use crate::{Error, error::Stop, review::Review, spans};
 
-/// How long an idle thread keeps an empty sandbox, which costs the kernel about half a megabyte.
-const KEEP_SANDBOX: Duration = Duration::from_secs(10);
-/// How much longer it keeps its context and its snapshot of the workspace in memory.
-const KEEP_CONTEXT: Duration = Duration::from_secs(10 * 60);
-
-const INTERRUPTED: &str = "<notice>The user interrupted the last turn. What was under way may be half done.</notice>";
-
+/// What a turn is to do, beside answering its inbox.
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) output_schema: Option<Value>,
@@ -47,60 +41,8 @@ pub(crate) struct Plan {
 pub(crate) async fn run(recorder: Recorder, plan: Plan, started_ms: i64) {
     let span = spans::turn(&recorder);
     let outcome = AssertUnwindSafe(work(&recorder, plan).instrument(span.clone())).catch_unwind().await;
-    let (mut status, mut error) =
-        match outcome.unwrap_or_else(|panic| Err(Error::Panicked(panic_message(&*panic)).into())) {
-            Ok(()) => (TurnStatus::Completed, None),
-            Err(Stop::Interrupted) => match recorder.meter.overtime() {
-                Some(error) => (TurnStatus::Failed, Some(TurnError::from(&error))),
-                None => (TurnStatus::Interrupted, None),
-            },
-            Err(Stop::Failed(error)) => (TurnStatus::Failed, Some(TurnError::from(&error))),
-        };
-    recorder.stop_side_jobs().await;
-    recorder.thread.halt_team().await;
-    if let Some(tracker) = recorder.own_tracker() {
-        tracker.close().await;
-    }
-    if status == TurnStatus::Interrupted && recorder.thread.has_active_goal() {
-        // If this cannot be saved, neither can the turn's end, which says so.
-        recorder.thread.mark_goal(GoalStatus::Paused).await.ok();
-    }
-    let (mut records, ended_ms) = (loose_ends(&recorder), now_ms());
-    if status == TurnStatus::Interrupted {
-        records.push(Record::Context(ContextItem::about(Topic::Notice, INTERRUPTED.into())));
-    }
-    records.push(Record::TurnEnded { status, error: error.clone(), at_ms: ended_ms });
-    // Held until the end has been told, so that a client that joins now hears of it once.
-    let mut journal = recorder.thread.0.journal.lock().await;
-    if let Err(unsaved) = recorder.commit(&mut journal, records, Then::Release).await {
-        (status, error) = (TurnStatus::Failed, Some(TurnError::from(&unsaved.into())));
-    }
-    if let Some(error) = &error {
-        recorder.report(error.clone(), false);
-    }
-    spans::end_turn(&span, status, error.as_ref());
-
-    let mut state = recorder.thread.0.state.lock();
-    let Some(active) = state.active.take() else { return };
-    let mut turn = active.turn;
-    turn.end(status, error, started_ms..ended_ms);
-    (turn.items, turn.items_view) = (Vec::from_iter(active.answer), ItemsView::Summary);
-    state.notify_status();
-    let (thread_id, cursor) = (recorder.thread.id(), Some(active.cursor));
-    state.notify(ServerNotification::TurnCompleted(TurnNotification { thread_id, turn, cursor }));
-    active.ended.cancel();
-
-    let thread = Arc::downgrade(&recorder.thread.0);
-    let rest = tokio::spawn(async move {
-        tokio::time::sleep(KEEP_SANDBOX).await;
-        thread.upgrade().inspect(|thread| thread.session.sandbox().rest());
-        tokio::time::sleep(KEEP_CONTEXT).await;
-        if let Some(thread) = thread.upgrade() {
-            *thread.context.lock().await = None;
-            *thread.session.tree.lock() = None;
-        }
-    });
-    state.rest = Some(rest.abort_handle());
+    let outcome = outcome.unwrap_or_else(|panic| Err(Error::Panicked(panic_message(&*panic)).into()));
+    ending::end(&recorder, outcome, &span, started_ms).await;
 }
 
 async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
@@ -110,7 +52,7 @@ async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
     // A turn that only runs the user's own command needs no model, and so no agent.
     let mut agent = None;
     let mut wake = || Agent::new(recorder.clone(), plan.output_schema.clone());
-    recorder.thread.0.session.guard.begin_turn().await?;
+    recorder.thread.session().guard.begin_turn().await?;
     if plan.compact_first {
         agent.insert(wake()?).compact("manual").await?;
     }
@@ -127,16 +69,6 @@ async fn work(recorder: &Recorder, plan: Plan) -> Result<(), Stop> {
             return Ok(());
         }
     }
-}
-
-/// Every item that is still open ends, and what the user said too late to be answered is kept.
-fn loose_ends(recorder: &Recorder) -> Vec<Record> {
-    let mut items = tools::background_items(recorder, |_| true);
-    let others =
-        recorder.thread.open_items().into_iter().filter(|open| items.iter().all(|item| item.id() != open.id()));
-    let others: Vec<_> = others.map(cut_short).collect();
-    items.extend(others);
-    items.into_iter().map(|item| recorder.completion(item)).chain(intake::unanswered(recorder)).collect()
 }
 
 fn panic_message(panic: &(dyn Any + Send)) -> String {

@@ -1,8 +1,7 @@
 //! A turn's one way to the outside: all that it saves, shows or asks goes through here.
 
-use std::{pin::pin, sync::Arc};
+use std::sync::Arc;
 
-use futures::future::select;
 use latigo_protocol::{
     ApprovalSubject, Cursor, ErrorNotification, ItemId, ItemStartedNotification, ServerNotification, ServerRequest,
     Stream, ThreadId, ThreadItem, TurnDiffNotification, TurnError, TurnId, WarningNotification,
@@ -12,13 +11,7 @@ use serde_json::Value;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Thread,
-    budget::Meter,
-    error::Stop,
-    history::event_of,
-    journal::Journal,
-    now_ms, spans,
-    thread::{Active, Incoming},
+    Thread, budget::Meter, error::Stop, history::event_of, journal::Journal, now_ms, spans, thread::Active,
     undo::Tracker,
 };
 
@@ -28,7 +21,7 @@ pub(crate) struct Recorder {
     pub(crate) turn_id: TurnId,
     pub(crate) interruption: CancellationToken,
     pub(crate) meter: Arc<Meter>,
-    side_jobs: TaskTracker,
+    pub(super) side_jobs: TaskTracker,
 }
 
 impl Recorder {
@@ -43,7 +36,7 @@ impl Recorder {
     }
 
     pub(crate) fn notify(&self, make: impl FnOnce(ThreadId, TurnId) -> ServerNotification) {
-        self.thread.0.state.lock().notify(make(self.thread.id(), self.turn_id.clone()));
+        self.thread.state().notify(make(self.thread.id(), self.turn_id.clone()));
     }
 
     pub(super) fn report(&self, error: TurnError, will_retry: bool) {
@@ -54,7 +47,7 @@ impl Recorder {
 
     /// Each warning is given once while the thread is loaded.
     pub(crate) fn warn(&self, message: String) {
-        let mut state = self.thread.0.state.lock();
+        let mut state = self.thread.state();
         if !state.warnings.contains(&message) {
             state.warnings.push(message.clone());
             state.notify(ServerNotification::Warning(WarningNotification { thread_id: self.thread.id(), message }));
@@ -63,8 +56,10 @@ impl Recorder {
 
     /// Starts an item. It ends when a [`Self::completion`] of it is saved, or else with the turn.
     pub(crate) fn start(&self, item: ThreadItem) {
-        let mut state = self.thread.0.state.lock();
-        state.active.iter_mut().for_each(|active| active.open_items.push(item.clone()));
+        let mut state = self.thread.state();
+        if let Some(active) = &mut state.active {
+            active.open_items.push(item.clone());
+        }
         let started = ItemStartedNotification {
             thread_id: self.thread.id(),
             turn_id: self.turn_id.clone(),
@@ -90,7 +85,7 @@ impl Recorder {
     }
 
     pub(crate) fn stream(&self, id: &ItemId, stream: Stream, delta: String) {
-        let mut state = self.thread.0.state.lock();
+        let mut state = self.thread.state();
         let item = state.active.as_mut().and_then(|active| active.open_items.iter_mut().find(|item| item.id() == id));
         let Some((text, is_new_part)) = item.filter(|_| !delta.is_empty()).and_then(|item| stream.text_of(item)) else {
             return;
@@ -102,8 +97,10 @@ impl Recorder {
     /// Shows all that the turn has changed so far.
     pub(crate) fn show_diff(&self, diff: String) {
         let changed = TurnDiffNotification { thread_id: self.thread.id(), turn_id: self.turn_id.clone(), diff };
-        let mut state = self.thread.0.state.lock();
-        state.active.iter_mut().for_each(|active| active.diff = Some(changed.clone()));
+        let mut state = self.thread.state();
+        if let Some(active) = &mut state.active {
+            active.diff = Some(changed.clone());
+        }
         state.notify(ServerNotification::TurnDiffUpdated(changed));
     }
 
@@ -119,7 +116,7 @@ impl Recorder {
 
     /// Commits `records`, and only then shows what they tell. Returns the position of the first.
     pub(crate) async fn save(&self, records: Vec<Record>) -> Result<Seq, StoreError> {
-        self.commit(&mut *self.thread.0.journal.lock().await, records, Then::Hold).await
+        self.commit(&mut *self.thread.journal().await, records, Then::Hold).await
     }
 
     pub(super) async fn commit(
@@ -141,7 +138,7 @@ impl Recorder {
             }
         }
         if !for_model.is_empty()
-            && let Some(context) = &mut *self.thread.0.context.lock().await
+            && let Some(context) = &mut *self.thread.context_in_memory().await
         {
             context.apply_all(for_model);
         }
@@ -149,7 +146,7 @@ impl Recorder {
     }
 
     fn show(&self, seq: Seq, record: Record) {
-        let mut state = self.thread.0.state.lock();
+        let mut state = self.thread.state();
         let Some(active) = &mut state.active else { return };
         active.cursor = Cursor { next: seq + 1, ..active.cursor };
         if let Record::Item { item, .. } = &record {
@@ -185,81 +182,15 @@ impl Recorder {
         }
     }
 
-    /// As [`Self::unless_interrupted`], but the wait also ends when a message comes that the model is to answer.
-    pub(crate) async fn unless_spoken_to(&self, wait: impl Future) -> Result<(), Stop> {
-        let doorbell = self.with_active(|active| active.doorbell.clone()).unwrap_or_default();
-        let spoken_to = async {
-            // It is made first, so that a message just after the check still wakes it.
-            while let (rung, false) = (doorbell.notified(), self.reply_is_due()) {
-                rung.await;
-            }
-        };
-        self.unless_interrupted(select(pin!(wait), pin!(spoken_to))).await.map(drop)
-    }
-
     /// Waits for listeners that have fallen behind.
     pub(super) async fn keep_pace(&self) -> Result<(), Stop> {
-        let listeners = self.thread.0.state.lock().listeners();
+        let listeners = self.thread.state().listeners();
         self.unless_interrupted(futures::future::join_all(listeners.iter().map(|listener| listener.caught_up())))
             .await
             .map(drop)
     }
 
-    pub(crate) fn post(&self, incoming: Incoming) {
-        self.with_active(|active| active.post(incoming));
+    pub(super) fn with_active<T>(&self, work: impl FnOnce(&mut Active) -> T) -> Option<T> {
+        self.thread.state().active.as_mut().map(work)
     }
-
-    pub(super) fn reply_is_due(&self) -> bool {
-        self.with_active(|active| reply_is_due(active)).unwrap_or_default()
-    }
-
-    pub(super) fn take_inbox(&self) -> Vec<Incoming> {
-        self.with_active(|active| std::mem::take(&mut active.inbox)).unwrap_or_default()
-    }
-
-    pub(super) fn put_back(&self, inbox: Vec<Incoming>) {
-        self.with_active(|active| drop(active.inbox.splice(..0, inbox)));
-    }
-
-    /// Starts the items of `inbox`, and returns the records that take it in.
-    pub(super) fn records_of(&self, inbox: Vec<Incoming>) -> Vec<Record> {
-        let mut records = Vec::new();
-        for Incoming { item, context, .. } in inbox {
-            records.extend(context.into_iter().map(Record::Context));
-            let client_id = item.as_ref().and_then(ThreadItem::client_id).map(Into::into);
-            records.extend(client_id.map(|client_id| Record::Receipt { client_id, turn_id: self.turn_id.clone() }));
-            records.extend(item.inspect(|item| self.start(item.clone())).map(|item| self.completion(item)));
-        }
-        records
-    }
-
-    /// Stops taking input, unless some has just come. Returns whether it did.
-    pub(super) async fn close_inbox(&self) -> bool {
-        let _no_handover = self.thread.0.journal.lock().await;
-        let close = |active: &mut Active| {
-            active.is_ending = !reply_is_due(active) && active.side_jobs.is_empty();
-            active.is_ending
-        };
-        self.with_active(close).unwrap_or(true)
-    }
-
-    pub(super) async fn side_jobs_done(&self) -> Result<(), Stop> {
-        if self.side_jobs.is_empty() { Ok(()) } else { self.unless_interrupted(self.side_jobs.wait()).await }
-    }
-
-    /// After this nothing more is handed to the turn, and nothing runs beside it.
-    pub(super) async fn stop_side_jobs(&self) {
-        self.interruption.cancel();
-        // Whoever was just handing something over has done so by the time the journal is free.
-        drop(self.thread.0.journal.lock().await);
-        self.side_jobs.wait().await;
-    }
-
-    fn with_active<T>(&self, work: impl FnOnce(&mut Active) -> T) -> Option<T> {
-        self.thread.0.state.lock().active.as_mut().map(work)
-    }
-}
-
-fn reply_is_due(active: &Active) -> bool {
-    active.inbox.iter().any(|incoming| incoming.wants_reply)
 }

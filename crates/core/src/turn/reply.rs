@@ -19,6 +19,7 @@ pub(super) struct Response {
     pub(super) calls: Vec<ToolCall>,
     pub(super) has_more: bool,
     pub(super) usage: Option<TokenUsage>,
+    pub(super) follows_compaction: bool,
 }
 
 pub(super) fn cut_off() -> ModelError {
@@ -45,7 +46,7 @@ pub(super) async fn read(agent: &Agent, reply: Reply) -> Result<Response, Stop> 
     while reader.unsaved.pop_if(|last| matches!(last, ContextItem::Reasoning(_))).is_some() {}
     records.extend(reader.unsaved.into_iter().map(Record::Context));
     agent.save_with_usage(records, usage).await?;
-    Ok(Response { calls: reader.calls, has_more, usage })
+    Ok(Response { calls: reader.calls, has_more, usage, follows_compaction: false })
 }
 
 struct Reader<'a> {
@@ -161,7 +162,7 @@ impl Reader<'_> {
     /// Some servers number each reply's calls from zero, or not at all. An id must be unique to pair with its output.
     async fn note_call(&mut self, mut call: ToolCall) -> Result<(), Stop> {
         let is_taken = self.calls.iter().any(|other| other.id == call.id)
-            || self.recorder.thread.0.context().await?.has_call(&call.id);
+            || self.recorder.thread.context().await?.has_call(&call.id);
         if is_taken || !(1..=MAX_CALL_ID_BYTES).contains(&call.id.as_str().len()) {
             call.id = ItemId::generate();
         }

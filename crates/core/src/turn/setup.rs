@@ -29,19 +29,19 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(super) fn load(thread: &Thread) -> Result<Self, Error> {
-        let (harness, chosen) = (&thread.0.harness, thread.chosen());
+        let (harness, chosen) = (thread.harness(), thread.chosen());
         let config = chosen.config(harness.host())?;
         thread.follow_allowlist(&chosen.settings, &config.keys)?;
         let mut rules = RuleSet::default();
         config.rule_files.iter().try_for_each(|file| rules.load(&file.path, &file.text))?;
-        let connection = harness.0.providers.connect(harness.host(), &config.keys, &chosen.settings.provider)?;
+        let connection = harness.providers().connect(harness.host(), &config.keys, &chosen.settings.provider)?;
         let mut tools = Toolbox::new(thread, &chosen.settings, &config.keys);
         thread.sync_mcp_servers(&config.keys, &chosen.settings.cwd, |server| server.required);
-        tools.set_mcp_tools(thread.0.session.mcp.specs());
+        tools.set_mcp_tools(thread.session().mcp.specs());
         Ok(Self {
             tools,
             skills: Skills::find(harness, &chosen.settings.cwd, &config.keys),
-            goal: goal_of(&thread.0.state.lock()),
+            goal: goal_of(&thread.state()),
             chosen,
             config,
             connection,

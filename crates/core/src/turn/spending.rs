@@ -12,7 +12,7 @@ use crate::{Error, error::Stop};
 impl Agent {
     /// Fails if the model may not be asked again.
     pub(super) async fn take_step(&self) -> Result<(), Stop> {
-        self.recorder.thread.check_budget()?;
+        self.thread().check_budget()?;
         if self.meter.limits_cost() && self.price().is_none() {
             let model = self.recorder.unless_interrupted(self.model()).await??;
             self.recorder.unless_interrupted(self.setup.connection.service.ask_for_price(model)).await?;
@@ -30,11 +30,11 @@ impl Agent {
         let Some(last) = usage.map(|usage| self.priced(usage)) else {
             self.recorder.save(records).await?;
             // A service that counts nothing must not make a budget last for ever.
-            let tokens = self.recorder.thread.0.context().await?.tokens;
+            let tokens = self.context().await?.tokens;
             let estimate = TokenUsage { total_tokens: tokens, input_tokens: tokens, ..TokenUsage::default() };
             return self.spend(self.priced(estimate)).await;
         };
-        let mut total = self.recorder.thread.0.context().await?.total_usage;
+        let mut total = self.context().await?.total_usage;
         total += last;
         records.push(Record::Usage { last, total, window: self.setup.context_window() });
         self.recorder.save(records).await?;
@@ -53,7 +53,7 @@ impl Agent {
         self.meter.spend(usage);
         let seconds = self.counted_until.lock().elapsed().as_secs();
         *self.counted_until.lock() += Duration::from_secs(seconds);
-        Ok(self.recorder.thread.spend(usage.total_tokens.saturating_sub(usage.cached_input_tokens), seconds).await?)
+        Ok(self.thread().spend(usage.total_tokens.saturating_sub(usage.cached_input_tokens), seconds).await?)
     }
 
     fn priced(&self, usage: TokenUsage) -> TokenUsage {

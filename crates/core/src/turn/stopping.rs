@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use latigo_protocol::{
     GoalStatus, HookEvent, HookPromptFragment, ItemId, ThreadItem,
-    context::{ContextItem, Topic},
+    context::{ContextItem, ToolCall, Topic},
 };
 use serde_json::json;
 
@@ -19,8 +19,14 @@ const GO_ON: &str = "<notice>The goal is still active. Go on with it, or call up
 #[derive(Default)]
 pub(super) struct Prodding {
     /// The model has been sent back to the goal, and has called no tool since.
-    pub(super) is_idling: bool,
+    is_idling: bool,
     hook_objections: usize,
+}
+
+impl Prodding {
+    pub(super) fn note(&mut self, calls: &[ToolCall]) {
+        self.is_idling &= calls.is_empty();
+    }
 }
 
 impl Agent {
@@ -38,7 +44,7 @@ impl Agent {
 
     /// Posts the results of the sub-agents that have finished since the model last heard of them.
     pub(super) async fn collect_reports(&self) -> Result<(), Stop> {
-        let (thread, mut states) = (&self.recorder.thread, BTreeMap::new());
+        let (thread, mut states) = (self.thread(), BTreeMap::new());
         for child in thread.awaited().iter().filter(|child| child.turn_end().is_none()) {
             states.insert(child.id(), thread.report_on(child).await?);
         }
@@ -50,7 +56,7 @@ impl Agent {
     }
 
     async fn hear_out_team(&self) -> Result<(), Stop> {
-        let ends: Vec<_> = self.recorder.thread.awaited().iter().filter_map(|child| child.turn_end()).collect();
+        let ends: Vec<_> = self.thread().awaited().iter().filter_map(|child| child.turn_end()).collect();
         if !ends.is_empty() {
             self.recorder.unless_spoken_to(futures::future::join_all(ends.iter().map(|end| end.cancelled()))).await?;
         }
@@ -74,7 +80,7 @@ impl Agent {
     }
 
     async fn ask_stop_hooks(&mut self) -> Result<(), Stop> {
-        let event = if self.recorder.thread.0.depth() == 0 { HookEvent::Stop } else { HookEvent::SubagentStop };
+        let event = if self.thread().depth() == 0 { HookEvent::Stop } else { HookEvent::SubagentStop };
         if !self.has_hooks(event) {
             return Ok(());
         }

@@ -77,10 +77,10 @@ impl Thread {
     /// Puts back what the last turn to change any file changed, or the turns from [`Undo::to_turn_id`] on. A path that
     /// is no longer as they left it is not touched.
     pub async fn undo(&self, Undo { to_turn_id, dry_run, conversation }: Undo) -> Result<UndoResponse, Error> {
-        let (id, log) = (self.id(), self.0.harness.log(self.id()));
+        let (id, log) = (self.id(), self.harness().log(self.id()));
         let since_ms = match &to_turn_id {
             Some(turn) => {
-                Some(match self.0.harness.undoable(id).await?.into_iter().find(|set| set.turn.as_ref() == Some(turn)) {
+                Some(match self.harness().undoable(id).await?.into_iter().find(|set| set.turn.as_ref() == Some(turn)) {
                     Some(set) => set.at_ms,
                     None => log.start_of(turn).await?,
                 })
@@ -116,12 +116,12 @@ impl Thread {
     ) -> Result<UndoResponse, Error> {
         self.uncancellable(async move |thread| {
             let mut journal = thread.claim_while_idle().await?;
-            let done = match thread.0.harness.in_vault(move |vault| Ok(work(vault)?)).await {
+            let done = match thread.harness().in_vault(move |vault| Ok(work(vault)?)).await {
                 Ok(done) if !dry_run && done.paths.iter().any(|path| path.outcome.is_done()) => done,
                 nothing_done => return journal.give_up(nothing_done).await,
             };
             thread.excuse_changes();
-            *thread.0.context.lock().await = None;
+            thread.forget_context().await;
             journal.append(&[Record::Context(notice(&done, deed))], Then::Release).await?;
             Ok(done)
         })

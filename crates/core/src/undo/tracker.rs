@@ -73,7 +73,7 @@ impl Agent {
         let recorder = self.topmost_turn();
         recorder.own_tracker().unwrap_or_else(|| {
             let new = Tracker::new(recorder.clone(), &self.setup.settings().cwd, self.setup.config.keys.undo);
-            let mut state = recorder.thread.0.state.lock();
+            let mut state = recorder.thread.state();
             state.active.as_mut().map_or(new.clone(), |active| active.tracker.get_or_insert(new).clone())
         })
     }
@@ -84,19 +84,19 @@ impl Agent {
     }
 
     fn topmost_turn(&self) -> Recorder {
-        let turn = |thread: Thread| thread.0.state.lock().active.as_ref().map(|active| Recorder::new(&thread, active));
-        self.recorder.thread.lineage().filter_map(turn).last().unwrap_or_else(|| self.recorder.clone())
+        let turn = |thread: Thread| thread.state().active.as_ref().map(|active| Recorder::new(&thread, active));
+        self.thread().lineage().filter_map(turn).last().unwrap_or_else(|| self.recorder.clone())
     }
 }
 
 impl Tracker {
     fn new(recorder: Recorder, root: &Path, keys: UndoKeys) -> Self {
-        let (thread, harness) = (&recorder.thread.0, &recorder.thread.0.harness);
+        let (thread, harness) = (&recorder.thread, recorder.thread.harness());
         let (turn, at_ms) = (Some(recorder.turn_id.clone()), crate::now_ms());
-        let set = Set { thread: thread.id, turn, root: root.into(), at_ms, gap: None };
-        let ledger = (keys.enabled && !thread.is_ephemeral).then(|| Ledger::new(Arc::clone(&harness.0.vault), set));
+        let set = Set { thread: thread.id(), turn, root: root.into(), at_ms, gap: None };
+        let ledger = (keys.enabled && !thread.is_ephemeral()).then(|| Ledger::new(Arc::clone(&harness.0.vault), set));
         let tree = (ledger.is_some() && !holds_home(root, harness.host())).then(|| harness.tree(root));
-        thread.session.tree.lock().clone_from(&tree);
+        thread.session().tree.lock().clone_from(&tree);
         let limits = Limits::new(keys, harness.host());
         let books =
             Mutex::new(Books { root: root.into(), diff: TurnDiff::default(), ledger, tree, limits, surveyed: None });
@@ -166,7 +166,9 @@ impl Tracker {
             self.show_diff();
             if self.0.commands.lock().run_on() {
                 let why = "a command was still running when the turn ended, so what it changed later is not known";
-                books.ledger.iter_mut().for_each(|ledger| ledger.admit_gap(why.into()));
+                if let Some(ledger) = &mut books.ledger {
+                    ledger.admit_gap(why.into());
+                }
             }
             let max_bytes = 2 * books.limits.workspace_bytes;
             self.in_ledger(&mut books, |ledger| ledger.close(max_bytes));
@@ -210,7 +212,9 @@ impl Tracker {
 
     fn show_diff(&self) {
         let mut unshown = self.0.unshown_diff.lock();
-        unshown.take().into_iter().for_each(|diff| self.0.recorder.show_diff(diff));
+        if let Some(diff) = unshown.take() {
+            self.0.recorder.show_diff(diff);
+        }
     }
 
     /// That no copy can be kept does not stop the work.
@@ -220,7 +224,9 @@ impl Tracker {
 
     fn lack(&self, books: &mut Books, why: &str) {
         self.0.recorder.warn(format!("an undo may not cover what the agent changes here: {why}"));
-        books.ledger.iter_mut().for_each(|ledger| ledger.admit_gap(why.into()));
+        if let Some(ledger) = &mut books.ledger {
+            ledger.admit_gap(why.into());
+        }
     }
 }
 

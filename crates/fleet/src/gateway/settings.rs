@@ -1,8 +1,8 @@
 //! Making a task, and the few things that a user may choose about it.
 
-use std::{path::Path, time::SystemTime};
+use std::path::Path;
 
-use latigo_protocol::{SandboxMode, SessionSource, ThreadId, unix_millis};
+use latigo_protocol::{SandboxMode, SessionSource, ThreadId};
 use latigo_store::{Change, Origin, Settings, StoreError, ThreadInfo};
 use serde_json::{Value, json};
 
@@ -35,22 +35,10 @@ impl Session {
             return Err(invalid(format_args!("this fleet may not push to {name}")));
         }
         let settings = Settings { cwd: folder_of(name), ..operators_settings(&self.harness, Path::new("/"), None)? };
-        let now = unix_millis(SystemTime::now());
         let info = ThreadInfo {
-            id,
-            created_at_ms: now,
-            updated_at_ms: now,
-            archived: false,
-            name: None,
-            preview: String::new(),
             source: SessionSource::Vscode,
             originator: Some("latigo-fleet".into()),
-            thread_source: None,
-            forked_from: None,
-            git: None,
-            version: env!("CARGO_PKG_VERSION").into(),
-            settings: self.chosen(settings, params)?,
-            goal: None,
+            ..ThreadInfo::new(id, self.chosen(settings, params)?)
         };
         match self.harness.store().create(info, Origin::Records(Vec::new())).await {
             Ok(()) | Err(StoreError::AlreadyExists(_)) => self.queue.add(id, name, at, pushes).await,

@@ -77,7 +77,7 @@ pub struct Set {
     /// `None` for an undo.
     pub turn: Option<TurnId>,
     pub root: PathBuf,
-    /// When the turn began.
+    /// When the turn could first have written anything, or when the undo was made.
     pub at_ms: i64,
     /// Why it may lack changes that commands made.
     pub gap: Option<String>,

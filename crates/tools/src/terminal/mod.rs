@@ -61,7 +61,8 @@ fn unread_clip() -> Clip {
 impl Terminal {
     /// Starts reading `child`'s output, and passing it to `sink`.
     pub fn new(child: Child, spill: Arc<SpillFolder>, sink: Sink) -> Self {
-        let output = Output { unread: unread_clip(), unread_newlines: 0, spill: Spill::new(spill), live: Some(Live::new(sink)) };
+        let output =
+            Output { unread: unread_clip(), unread_newlines: 0, spill: Spill::new(spill), live: Some(Live::new(sink)) };
         let shared = Arc::new(Shared { process: child.process, output: Mutex::new(output) });
         let (exited, exit_code) = watch::channel(None);
         let pumped = Arc::clone(&shared);

@@ -9,7 +9,7 @@ use latigo_store::checkpoints::{Change, Gap, State};
 
 use super::{entry::Entry, scan::Snapshot};
 
-/// In order of path. `since` is when the turn began.
+/// In order of path. `since` is when the turn could first have written anything.
 pub(super) fn changes(root: &Path, old: &Snapshot, new: &Snapshot, since: SystemTime) -> Vec<Change> {
     let deleted = old.iter().filter(|(path, _)| !new.contains_key(*path) && !is_passed_over(path, new));
     let mut pairs = Vec::from_iter(deleted.map(|(path, was)| (Path::new(path), was, &Entry::ABSENT)));

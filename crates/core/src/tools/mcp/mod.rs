@@ -1,30 +1,30 @@
 //! Calls of MCP tools, and the tools that find them and read a server's resources.
 
+mod approval;
+
 use std::time::Instant;
 
 use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
-use latigo_config::{McpApproval, write_user_config};
 use latigo_mcp_client::{Answer, Caller, Elicitation, McpError, State};
 use latigo_model::Wire;
 use latigo_protocol::{
-    ApprovalPolicy, CallStatus, ConfigBatchWriteParams, ConfigEdit, ElicitationAction, ElicitationMode,
-    McpElicitationParams, McpElicitationResponse, McpServerToolCallResponse, McpTool, McpToolCall, McpToolCallError,
-    McpToolCallProgressNotification, McpToolCallResult, MergeStrategy, ServerNotification, ServerRequest, ThreadItem,
+    CallStatus, McpServerToolCallResponse, McpToolCall, McpToolCallError, McpToolCallProgressNotification,
+    McpToolCallResult, ServerNotification, ThreadItem,
     context::{Part, ToolCall, plain_text},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Approved, Outcome, ToolResult, arguments,
+    Outcome, ToolResult, arguments,
     gate::{Ground, Refusal},
     rejected,
 };
 use crate::{
-    Error, blocking,
+    Error,
     error::Stop,
-    mcp::{Hints, McpHandler, Member, Servers, content},
+    mcp::{McpHandler, Member, Servers, content},
     turn::Agent,
 };
 
@@ -57,7 +57,7 @@ impl From<Stop> for Failure {
 
 impl Agent {
     fn mcp(&self) -> &Servers {
-        &self.recorder.thread.0.session.mcp
+        &self.session().mcp
     }
 
     /// Before each step: waits for the required servers, and offers the model what all of them have by then.
@@ -159,8 +159,8 @@ async fn call_tool(agent: &Agent, call: &ToolCall) -> ToolResult {
         let member = member.ok_or_else(|| Failure("the user has switched this tool off".into()))?;
         let tools = agent.recorder.unless_interrupted(member.connect()).await??.tools();
         let tool = tools.iter().find(|tool| tool.name == name);
-        admit(agent, call, &member, tool.ok_or_else(|| Failure("the server no longer has this tool".into()))?, &given)
-            .await?;
+        let tool = tool.ok_or_else(|| Failure("the server no longer has this tool".into()))?;
+        approval::admit(agent, call, &member, tool, &given).await?;
 
         // The server may have been restarted while the user was asked.
         let connection = agent.recorder.unless_interrupted(member.connect()).await??;
@@ -220,84 +220,6 @@ async fn as_item(
         }
     };
     Ok(outcome.completing(ThreadItem::McpToolCall(item)))
-}
-
-/// A server runs outside the sandbox, so all that limits a call is what is decided here.
-async fn admit(
-    agent: &Agent,
-    call: &ToolCall,
-    member: &Member,
-    tool: &McpTool,
-    given: &Map<String, Value>,
-) -> Result<(), Failure> {
-    let (Hints { only_reads, is_contained }, mode) = (tool.into(), member.keys.approval(&tool.name));
-    let (server, approved) = (member.name(), &agent.recorder.thread.0.session.approved);
-    let subject = Approved::Tool(json!([server, tool.name]).to_string());
-    let is_free = match (mode, agent.policy()) {
-        (McpApproval::Approve, _) => true,
-        (McpApproval::Prompt, _) => false,
-        (McpApproval::Writes, _) | (McpApproval::Auto, ApprovalPolicy::Untrusted) => only_reads,
-        // With neither approvals nor a sandbox, a command could do all that a tool can.
-        (McpApproval::Auto, ApprovalPolicy::Never) if agent.workspace().confinement.is_none() => true,
-        (McpApproval::Auto, _) => only_reads || is_contained,
-    };
-    match agent.may_petition(Ground::Mcp, only_reads) {
-        Err(refusal @ Refusal::OnlyReads) => return Err(refusal.into()),
-        // If a hook wanted the user asked about this call, they have just allowed it.
-        _ if is_free || agent.hook_demand(&call.id).is_some() => return Ok(()),
-        Err(refusal) => {
-            let cure = format!("approval_mode = \"approve\" under [mcp_servers.{server}.tools.{}]", tool.name);
-            return Err(Failure(format!("{refusal}. The user can allow it with {cure}")));
-        }
-        Ok(()) if mode != McpApproval::Prompt && approved.lock().contains(&subject) => return Ok(()),
-        Ok(()) => {}
-    }
-
-    let shown: Vec<_> =
-        given.iter().map(|(name, value)| json!({ "name": name, "display_name": name, "value": value })).collect();
-    let spans: &[&str] = if mode == McpApproval::Prompt { &[] } else { &["session", "always"] };
-    let request = ServerRequest::McpElicitation(McpElicitationParams {
-        thread_id: agent.recorder.thread.id(),
-        turn_id: Some(agent.recorder.turn_id.clone()),
-        server_name: server.into(),
-        message: format!("Let the agent call {:?} on the MCP server {server:?}?", tool.name),
-        mode: ElicitationMode::Form { requested_schema: json!({ "type": "object", "properties": {} }) },
-        meta: Some(json!({
-            "codex_approval_kind": "mcp_tool_call",
-            "persist": spans,
-            "tool_name": tool.name,
-            "tool_description": tool.description,
-            "tool_params": given,
-            "tool_params_display": shown,
-        })),
-    });
-    let answer = agent.put_to_user(&call.id, None, request, true).await?;
-    let McpElicitationResponse { action, meta, .. } = answer;
-    // Clients match on these two texts.
-    match action {
-        ElicitationAction::Accept => {}
-        ElicitationAction::Decline => return Err(Failure("user rejected MCP tool call".into())),
-        ElicitationAction::Cancel => return Err(Failure("user cancelled MCP tool call".into())),
-    }
-    if let Some(span) = meta.as_ref().and_then(|meta| meta["persist"].as_str()).filter(|span| spans.contains(span)) {
-        approved.lock().insert(subject);
-        if span == "always" {
-            approve_for_good(agent, server, &tool.name).await;
-        }
-    }
-    Ok(())
-}
-
-async fn approve_for_good(agent: &Agent, server: &str, tool: &str) {
-    let value = json!({ server: { "tools": { tool: { "approval_mode": "approve" } } } });
-    let edits = vec![ConfigEdit { key_path: "mcp_servers".into(), value, merge_strategy: MergeStrategy::Upsert }];
-    let (harness, write) = (
-        agent.recorder.thread.0.harness.clone(),
-        ConfigBatchWriteParams { edits, file_path: None, expected_version: None },
-    );
-    if let Err(error) = blocking(move || write_user_config(harness.host(), &write)).await {
-        agent.recorder.warn(format!("the approval holds for this session only: {error}"));
-    }
 }
 
 /// A request that the model made.

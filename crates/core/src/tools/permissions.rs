@@ -1,12 +1,8 @@
-//! The tools that run nothing: `view_image` and `request_permissions`.
-
-use std::path::PathBuf;
+//! `request_permissions`: asking the user to widen the sandbox, for a turn or for the session.
 
 use latigo_protocol::{
-    GrantScope, Permissions, PermissionsApprovalParams, PermissionsResponse, ServerRequest, ThreadItem,
-    context::{Part, ToolCall},
+    GrantScope, Permissions, PermissionsApprovalParams, PermissionsResponse, ServerRequest, context::ToolCall,
 };
-use latigo_tools::image;
 use serde::Deserialize;
 
 use super::{
@@ -14,25 +10,7 @@ use super::{
     gate::{Ground, Refusal},
     rejected,
 };
-use crate::{blocking, turn::Agent};
-
-pub(super) async fn view_image(agent: &Agent, call: &ToolCall) -> ToolResult {
-    #[derive(Deserialize)]
-    struct Arguments {
-        path: PathBuf,
-    }
-    let workspace = agent.workspace();
-    let path = workspace.cwd.join(arguments::<Arguments>(call)?.path);
-    let item = ThreadItem::ImageView { id: call.id.clone(), path: path.clone() };
-    let url = blocking(move || {
-        let rules = workspace.confinement.as_ref().map(|confinement| confinement.rules());
-        image::data_url(&path, rules.as_ref())
-            .map_err(|error| rejected(format_args!("Cannot view {}: {error}", path.display())))
-    });
-    let outcome = Outcome { for_model: vec![Part::Image(url.await?)], item: Some(item.clone()), ..Outcome::default() };
-    agent.recorder.start(item);
-    Ok(outcome)
-}
+use crate::turn::Agent;
 
 pub(super) async fn request_permissions(agent: &Agent, call: &ToolCall) -> ToolResult {
     #[derive(Deserialize)]
@@ -47,7 +25,7 @@ pub(super) async fn request_permissions(agent: &Agent, call: &ToolCall) -> ToolR
     let refused = |refusal: Refusal| rejected(format_args!("Nothing was granted: {refusal}."));
     agent.may_petition(Ground::Permissions, asked.file_system.write.is_empty()).map_err(refused)?;
     // The user is shown where each path really leads, and that is what they grant.
-    let host = agent.recorder.thread.0.harness.host();
+    let host = agent.thread().harness().host();
     for path in asked.file_system.read.iter_mut().chain(&mut asked.file_system.write) {
         let real = host
             .expand(path, &workspace.cwd)
@@ -74,7 +52,7 @@ pub(super) async fn request_permissions(agent: &Agent, call: &ToolCall) -> ToolR
     }
     let (grants, span) = match scope {
         GrantScope::Turn => (&agent.grants, "turn"),
-        GrantScope::Session => (&agent.recorder.thread.0.session.grants, "session"),
+        GrantScope::Session => (&agent.session().grants, "session"),
     };
     let message = format!("Granted for this {span}: {}", serde_json::json!(granted));
     grants.lock().push(granted);
