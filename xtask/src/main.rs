@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod layout;
 mod live;
 mod tidy;
@@ -22,8 +23,12 @@ enum Task {
         #[arg(long)]
         allow_breaking: bool,
     },
-    /// Rewrite the list of code that the linker keeps together. It needs valgrind and nm
+    /// Rewrite the list of code that the linker keeps together. It needs readelf
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Layout(layout::Args),
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[command(hide = true)]
+    Trace(layout::trace::Args),
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,
     /// Run a turn on each wire format against llama.cpp and a small model, which are fetched on first use
@@ -34,7 +39,10 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Layout(args) => args.run(),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        Task::Trace(args) => args.run(),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),
     };

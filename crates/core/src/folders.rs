@@ -1,4 +1,4 @@
-//! The folders in the home that commands are let into.
+//! The home, and the folders in it that commands are let into.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -79,4 +79,10 @@ fn folder_for(host: &Host, kind: &str, path: &Path) -> PathBuf {
 
 fn create(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Whether `folder` is the user's home or lies above it.
+pub(crate) fn holds_home(folder: &Path, host: &Host) -> bool {
+    let home = host.user_home().and_then(|home| home.canonicalize().ok());
+    folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
 }

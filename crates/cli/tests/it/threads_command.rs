@@ -69,3 +69,21 @@ fn a_damaged_export_or_one_with_wide_rights_is_refused_and_leaves_nothing() {
     assert_eq!(target.run(&["threads", "list"]).ok(), "");
     import(&exported, &["--trust"]).ok();
 }
+
+#[test]
+fn an_export_that_hides_wide_rights_in_its_folder_or_its_config_needs_trust() {
+    let (source, target) = (world(), world());
+    let exported = source.run(&["threads", "export", &busy_thread(&source, json!({}))]).ok();
+    let (header, records) = exported.split_once('\n').unwrap();
+    let home = &target.variables["HOME"];
+    for (setting, value, words) in [
+        ("cwd", json!("/"), "all of your home"),
+        ("cwd", json!(format!("{}/.", home.display())), "all of your home"),
+        ("config", json!({ "sandbox_mode": "danger-full-access" }), "`sandbox_mode`"),
+    ] {
+        let mut header: Value = serde_json::from_str(header).unwrap();
+        header["thread"]["settings"][setting] = value;
+        let refused = Run::of(&mut target.command(&["threads", "import", "-"]), format!("{header}\n{records}"));
+        assert!(refused.stderr.contains(words) && refused.stderr.contains("--trust"), "{refused:?}");
+    }
+}

@@ -58,12 +58,9 @@ impl Harness {
             Some(CwdFilter::Any(folders)) => folders,
             None => Vec::new(),
         };
-        if folders
-            .len()
-            .max(params.excluded_thread_ids.len())
-            .max(params.included_thread_ids.as_ref().map_or(0, Vec::len))
-            > MAX_FILTER_ENTRIES
-        {
+        let lengths =
+            [folders.len(), params.excluded_thread_ids.len(), params.included_thread_ids.as_ref().map_or(0, Vec::len)];
+        if lengths.into_iter().any(|length| length > MAX_FILTER_ENTRIES) {
             return Err(Error::Invalid("a filter takes at most 100 folders or thread ids"));
         }
         let real = |folder: PathBuf| self.host().cwd.join(&folder).canonicalize().unwrap_or(folder);

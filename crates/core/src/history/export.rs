@@ -5,8 +5,9 @@ use std::io::{BufRead, Read, Write};
 use latigo_protocol::{SandboxPolicy, SortDirection, ThreadId};
 use latigo_store::{FORMAT_VERSION, Origin, ReadQuery, Record, Settings, ThreadInfo};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use crate::{Error, Harness};
+use crate::{Error, Harness, Host, folders::holds_home};
 
 const RECORDS_AT_ONCE: usize = 256;
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -43,13 +44,12 @@ impl Harness {
     /// one with more than the usual rights is refused unless it is `trusted`.
     pub async fn import_thread(&self, mut input: impl BufRead, trusted: bool) -> Result<ThreadId, Error> {
         let bad = |line, problem: String| Error::BadExport { line, problem };
-        let header: Header<serde_json::Value> =
-            read_line(&mut input, 1)?.ok_or_else(|| bad(1, "the file is empty".into()))?;
+        let header: Header<Value> = read_line(&mut input, 1)?.ok_or_else(|| bad(1, "the file is empty".into()))?;
         if header.latigo_format > FORMAT_VERSION {
             return Err(bad(1, format!("it is in format {}; upgrade Latigo to read it", header.latigo_format)));
         }
         let info: ThreadInfo = serde_json::from_value(header.thread).map_err(|error| bad(1, error.to_string()))?;
-        if let Some(rights) = wide_rights(&info.settings).filter(|_| !trusted) {
+        if let Some(rights) = wide_rights(&info.settings, self.host()).filter(|_| !trusted) {
             return Err(Error::UntrustedImport(rights));
         }
         let mut records: Vec<Record> = Vec::new();
@@ -87,17 +87,23 @@ fn read_line<T: DeserializeOwned>(input: &mut impl BufRead, number: usize) -> Re
     })
 }
 
-fn wide_rights(settings: &Settings) -> Option<String> {
-    let is_harmless = |key: &str| {
-        key.starts_with("model") && !key.starts_with("model_providers")
-            || matches!(key, "approval_policy" | "sandbox_mode")
+fn wide_rights(settings: &Settings, host: &Host) -> Option<String> {
+    let is_harmless = |key: &str, value: &Value| match key {
+        "approval_policy" => true,
+        "sandbox_mode" => value != "danger-full-access",
+        _ => key.starts_with("model") && !key.starts_with("model_providers"),
     };
+    let folder = settings.cwd.canonicalize().unwrap_or_else(|_| settings.cwd.clone());
     match &settings.sandbox_policy {
         policy @ (SandboxPolicy::DangerFullAccess | SandboxPolicy::ExternalSandbox { .. }) => Some(policy.to_string()),
         policy if policy.has_network() => Some("network access".into()),
         SandboxPolicy::WorkspaceWrite(workspace) if !workspace.writable_roots.is_empty() => {
             Some("further writable folders".into())
         }
-        _ => settings.config.keys().find(|key| !is_harmless(key)).map(|key| format!("its own `{key}` setting")),
+        SandboxPolicy::WorkspaceWrite(_) if holds_home(&folder, host) => Some("writing to all of your home".into()),
+        _ => {
+            let (key, _) = settings.config.iter().find(|(key, value)| !is_harmless(key, value))?;
+            Some(format!("its own `{key}` setting"))
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod export;
+mod log;
 mod replay;
 mod timeline;
 
@@ -11,8 +12,9 @@ use latigo_protocol::{self as wire, HistoryMode, ThreadId, ThreadStatus};
 use latigo_store::{ThreadInfo, ThreadStore};
 
 pub(crate) use self::{
+    log::Log,
     replay::{event_of, events_so_far},
-    timeline::{Log, add_open_items},
+    timeline::add_open_items,
 };
 use crate::{Error, Harness};
 

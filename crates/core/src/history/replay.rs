@@ -7,7 +7,7 @@ use latigo_protocol::{
 };
 use latigo_store::{Kind, ReadQuery, Record, Seq};
 
-use super::timeline::{Log, TURN_STARTS};
+use super::log::{Log, TURN_STARTS};
 use crate::{Error, status::reopened};
 
 /// The records that clients are told of.

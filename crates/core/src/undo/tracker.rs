@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use latigo_config::{Host, UndoKeys};
+use latigo_config::UndoKeys;
 use latigo_store::StoreError;
 use latigo_tools::{
     patch::{PatchError, Plan, TurnDiff},
@@ -21,6 +21,7 @@ use tokio::runtime::Handle;
 
 use crate::{
     Thread, blocking,
+    folders::holds_home,
     turn::{Agent, Recorder},
 };
 
@@ -260,9 +261,4 @@ impl Drop for Writing {
             self.0.clone().prepare();
         }
     }
-}
-
-fn holds_home(folder: &Path, host: &Host) -> bool {
-    let home = host.user_home().and_then(|home| home.canonicalize().ok());
-    folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
 }

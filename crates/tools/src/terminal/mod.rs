@@ -23,7 +23,7 @@ pub use self::{
 
 pub const BYTES_PER_TOKEN: usize = 4;
 /// The most that the model gets from one reading.
-pub const MAX_READING_TOKENS: usize = 32_000;
+const MAX_READING_TOKENS: usize = 32_000;
 
 /// Dropping a terminal kills its command.
 pub struct Terminal {
