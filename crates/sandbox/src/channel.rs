@@ -1,26 +1,37 @@
 //! Our end of a pipe or a terminal.
 
-use std::{io, os::fd::OwnedFd};
+use std::{
+    io::{self, ErrorKind},
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
+};
 
 use latigo_protocol::TerminalSize;
 use rustix::{io::Errno, termios::Winsize};
-use tokio::io::{Interest, unix::AsyncFd};
+use tokio::io::{Interest, Ready, unix::AsyncFd};
 
+/// The runtime watches it only while someone waits. Otherwise each write at the other end would wake a thread.
 #[derive(Debug)]
-pub struct Channel(AsyncFd<OwnedFd>);
+pub struct Channel(OwnedFd);
 
 impl Channel {
-    #[allow(unsafe_code)]
     pub(crate) fn new(fd: impl Into<OwnedFd>) -> io::Result<Self> {
         let fd = fd.into();
         rustix::io::ioctl_fionbio(&fd, true)?;
-        // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
-        Ok(Self(unsafe { AsyncFd::register(fd) }?))
+        Ok(Self(fd))
     }
 
-    /// Waits for bytes and appends them, up to the spare capacity of `buffer`. Zero means the end.
+    /// Waits for bytes and appends them, up to the spare capacity of `buffer`. Zero means the end. Only one reader may
+    /// wait at a time.
     pub async fn read(&self, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        self.0.async_io(Interest::READABLE, |_| self.read_now(buffer)).await
+        tokio::task::coop::consume_budget().await;
+        loop {
+            match self.read_now(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    ready(self.0.as_fd(), Interest::READABLE).await?
+                }
+                outcome => return outcome,
+            };
+        }
     }
 
     /// As [`Self::read`], but fails with `WouldBlock` instead of waiting.
@@ -32,28 +43,30 @@ impl Channel {
         }
     }
 
-    /// Lets a busy writer get further ahead of the reader, if this is a pipe and the system allows it.
-    pub fn widen(&self) {
-        #[cfg(target_os = "linux")]
-        rustix::pipe::fcntl_setpipe_size(&self.0, 256 << 10).ok();
+    /// Lets the writer get this far ahead of the reader. Returns whether that worked, which takes a pipe on Linux.
+    pub fn widen(&self, _bytes: usize) -> bool {
+        cfg_select! {
+            target_os = "linux" => { rustix::pipe::fcntl_setpipe_size(&self.0, _bytes).is_ok() }
+            _ => { false }
+        }
     }
 
     pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let mut ready = self.0.writable().await?;
-            // A terminal that nobody reads any more stays both ready and full.
-            if ready.ready().is_write_closed() {
-                return Err(io::ErrorKind::BrokenPipe.into());
-            }
-            if let Ok(written) = ready.try_io(|_| self.write_now(bytes)) {
-                bytes = &bytes[written?..];
+            match rustix::io::write(&self.0, bytes) {
+                Err(Errno::AGAIN) => self.room().await?,
+                written => bytes = &bytes[written?..],
             }
         }
         Ok(())
     }
 
-    fn write_now(&self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(rustix::io::write(&self.0, bytes)?)
+    async fn room(&self) -> io::Result<()> {
+        // A terminal's reader may be waiting on this descriptor, and none can be watched twice.
+        let copy = self.0.try_clone()?;
+        // A terminal that nobody reads any more stays both ready and full.
+        let is_closed = ready(copy.as_fd(), Interest::WRITABLE).await?.is_write_closed();
+        if is_closed { Err(ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     }
 
     /// Fails unless this is a terminal.
@@ -61,4 +74,11 @@ impl Channel {
         let size = Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 };
         Ok(rustix::termios::tcsetwinsize(&self.0, size)?)
     }
+}
+
+#[allow(unsafe_code)]
+async fn ready(fd: BorrowedFd<'_>, interest: Interest) -> io::Result<Ready> {
+    // SAFETY: a `BorrowedFd` stays open, and the same, for as long as it is borrowed.
+    let watched = unsafe { AsyncFd::register_with_interest(fd, interest) }.map_err(|failure| failure.into_parts().1)?;
+    Ok(watched.ready(interest).await?.ready())
 }

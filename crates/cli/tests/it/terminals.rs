@@ -220,21 +220,13 @@ fn a_command_that_fails_between_turns_is_shown_as_failed_when_the_model_comes_ba
 
 #[test]
 fn a_flood_that_pauses_or_leaves_a_child_behind_loses_no_byte() {
-    let numbers: String = (1..=60_000).map(|number| format!("{number}\n")).collect();
-    let (world, sleep) = (world(), unique_sleep());
-    world.model.then(shell(&format!("seq 60000; {sleep} & echo end")));
-    world.model.then(shell("seq 60000; echo waiting; until [ -e go ]; do sleep 0.02; done; echo end"));
-    let mut client = world.connect();
-    let thread = client.thread(json!({}));
-    let turn = client.begin(&thread, "count");
-    wait_until("what came before the pause is shown", || {
-        client.try_next(std::time::Duration::from_millis(10));
-        client.streamed(DELTA).ends_with("waiting\n")
-    });
-    world.write("go", "");
-    client.finish(&turn);
-    let expected = [format!("{numbers}end\n"), format!("{numbers}waiting\nend\n")];
-    assert!(each(&client.items("commandExecution"), "aggregatedOutput") == expected);
+    let numbers: String = (1..=400_000).map(|number| format!("{number}\n")).collect();
+    for between in [format!("{} &", unique_sleep()), "sleep 0.1;".into()] {
+        let world = world();
+        world.model.then(shell(&format!("seq 300000; {between} seq 300001 400000")));
+        let _server = world.play(json!({}));
+        assert!(world.read(word_after(&world.model.last_output(), "The whole output is in ")) == numbers);
+    }
 }
 
 #[test]
