@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod dist;
 mod layout;
 mod live;
 mod tidy;
@@ -22,6 +23,8 @@ enum Task {
         #[arg(long)]
         allow_breaking: bool,
     },
+    /// Pack the binary, its manual and its licences into an archive for a release
+    Dist(dist::Args),
     /// Rewrite the list of code that the linker keeps together. It needs valgrind
     Layout(layout::Args),
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
+        Task::Dist(args) => args.run(),
         Task::Layout(args) => args.run(),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),
