@@ -1,15 +1,15 @@
 //! An open session. One task takes its requests and its thread's events in order, so a prompt's response always
 //! follows its updates, and a cancellation its prompt.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, mem, path::PathBuf, sync::Arc};
 
 use agent_client_protocol_schema::v1::{PromptResponse, SessionModeId, StopReason};
 use async_trait::async_trait;
 use latigo_core::{Error, Event, Harness, Listener, Question, Thread};
-use latigo_launch::{Inquiry, OpenWork};
+use latigo_launch::{Inquiry, OpenWork, usage_meta};
 use latigo_protocol::{
-    Decision, Empty, ItemsCursor, ServerNotification, SortDirection, ThreadId, ThreadItemsListParams, Turn, TurnId,
-    TurnStatus, UserInput,
+    Decision, Empty, ItemsCursor, ServerNotification, SortDirection, ThreadId, ThreadItemsListParams, TokenUsage, Turn,
+    TurnId, TurnStatus, UserInput,
     jsonrpc::{RequestId, RpcError},
 };
 use serde_json::{Value, json};
@@ -60,6 +60,8 @@ pub(crate) struct Session {
     extra_roots: Vec<PathBuf>,
     transcript: Transcript,
     work: OpenWork,
+    /// That of the running turn, with its sub-agents.
+    usage: TokenUsage,
     /// The prompts that wait for a turn's end. There are several if one was sent to steer another.
     prompts: Vec<(RequestId, TurnId)>,
     /// The turns that the user has cancelled, and that have yet to end.
@@ -75,7 +77,8 @@ impl SessionHandle {
 
     /// Cancels the session's turn, and waits until its prompt has been answered.
     pub(crate) async fn close(self) {
-        [Order::Cancel, Order::Close].into_iter().for_each(|order| self.order(order));
+        self.order(Order::Cancel);
+        self.order(Order::Close);
         self.task.await.ok();
     }
 }
@@ -101,9 +104,18 @@ impl Session {
         thread.subscribe(&listener);
         let offered = client.capabilities.get().and_then(|capabilities| capabilities.session.as_ref());
         let transcript = Transcript::new(thread.id(), offered.is_some_and(|offered| offered.notices.is_some()));
-        let (extra_roots, work, prompts, cancelled, questions) = Default::default();
-        let mut session =
-            Self { harness, client, thread, extra_roots, transcript, work, prompts, cancelled, questions };
+        let mut session = Self {
+            harness,
+            client,
+            thread,
+            extra_roots: Vec::new(),
+            transcript,
+            work: OpenWork::default(),
+            usage: TokenUsage::default(),
+            prompts: Vec::new(),
+            cancelled: Vec::new(),
+            questions: HashMap::new(),
+        };
         let task = tokio::spawn(async move {
             let mut is_closing = false;
             while !(is_closing && session.prompts.is_empty())
@@ -179,7 +191,10 @@ impl Session {
         self.client.update(self.thread.id(), self.transcript.live(notification)).await;
         match notification {
             ServerNotification::ServerRequestResolved(resolved) => drop(self.questions.remove(&resolved.request_id)),
-            ServerNotification::TurnCompleted(completed) => self.end(&completed.turn).await,
+            ServerNotification::TokenUsageUpdated(updated) => self.usage += updated.token_usage.last,
+            ServerNotification::TurnCompleted(completed) if completed.thread_id == self.thread.id() => {
+                self.end(&completed.turn).await
+            }
             _ => {}
         }
     }
@@ -193,8 +208,10 @@ impl Session {
             Some(error) => Err(RpcError::internal(&error.message)),
             None => Ok(StopReason::EndTurn),
         };
+        let meta = usage_meta(mem::take(&mut self.usage));
+        let response = outcome.map(|reason| PromptResponse::new(reason).meta(meta));
         for (id, _) in self.prompts.extract_if(.., |(_, awaited)| *awaited == turn.id).collect::<Vec<_>>() {
-            self.client.respond(&id, outcome.clone().map(PromptResponse::new)).await;
+            self.client.respond(&id, response.clone()).await;
         }
     }
 

@@ -3,11 +3,13 @@
 use std::{collections::HashMap, path::PathBuf};
 
 use agent_client_protocol_schema::v1::{
-    ContentBlock, ContentChunk, MessageId, Notice, NoticeSeverity, Plan, PlanEntry, PlanEntryPriority, PlanEntryStatus,
-    SessionUpdate, ToolCallId, UsageUpdate,
+    ContentBlock, ContentChunk, Cost, MessageId, Notice, NoticeSeverity, Plan, PlanEntry, PlanEntryPriority,
+    PlanEntryStatus, SessionUpdate, ToolCallId, UsageUpdate,
 };
-use latigo_launch::{retry_in, warning_in};
-use latigo_protocol::{DeltaNotification, ItemId, PlanStep, PlanStepStatus, ServerNotification, ThreadId, ThreadItem};
+use latigo_launch::{LiveText, retry_in, warning_in};
+use latigo_protocol::{
+    DeltaNotification, ItemId, PlanStep, PlanStepStatus, ServerNotification, ThreadId, ThreadItem, ThreadTokenUsage,
+};
 
 use crate::{
     content,
@@ -24,7 +26,7 @@ pub(crate) struct Transcript {
     /// How many bytes of each open message or thought have been sent.
     streamed: HashMap<ItemId, usize>,
     /// The calls that have been announced and have not ended, each with the end of its output.
-    calls: HashMap<ToolCallId, String>,
+    calls: HashMap<ToolCallId, LiveText>,
 }
 
 impl Transcript {
@@ -42,7 +44,7 @@ impl Transcript {
         match notification {
             ServerNotification::ItemStarted(started) => {
                 let call = tool_call::describe(&started.item, self.origin(started.thread_id), false)?;
-                self.calls.insert(call.tool_call_id.clone(), String::new());
+                self.calls.insert(call.tool_call_id.clone(), LiveText::keeping(LIVE_OUTPUT_BYTES));
                 Some(SessionUpdate::ToolCall(call))
             }
             ServerNotification::ItemCompleted(completed) => {
@@ -65,8 +67,9 @@ impl Transcript {
                 Some(SessionUpdate::Plan(Plan::new(updated.plan.iter().map(plan_entry).collect())))
             }
             ServerNotification::TokenUsageUpdated(updated) if updated.thread_id == own => {
-                let (used, size) = (updated.token_usage.last.total_tokens, updated.token_usage.model_context_window?);
-                Some(SessionUpdate::UsageUpdate(UsageUpdate::new(used, size)))
+                let ThreadTokenUsage { total, last, model_context_window } = updated.token_usage;
+                let cost = total.cost_usd.map(|dollars| Cost::new(dollars, "USD"));
+                Some(SessionUpdate::UsageUpdate(UsageUpdate::new(last.total_tokens, model_context_window?).cost(cost)))
             }
             _ => self.notice(notification),
         }
@@ -110,10 +113,10 @@ impl Transcript {
 
     fn output(&mut self, output: &DeltaNotification) -> Option<SessionUpdate> {
         let id = self.origin(output.thread_id).id(&output.item_id);
-        let end = self.calls.get_mut(&id)?;
-        end.push_str(&output.delta);
-        end.drain(..end.ceil_char_boundary(end.len().saturating_sub(LIVE_OUTPUT_BYTES)));
-        Some(SessionUpdate::ToolCallUpdate(tool_call::update(id, |call| call.content(vec![tool_call::verbatim(end)]))))
+        let so_far = self.calls.get_mut(&id)?;
+        so_far.push(&output.delta);
+        let content = vec![tool_call::verbatim(&so_far.as_output())];
+        Some(SessionUpdate::ToolCallUpdate(tool_call::update(id, |call| call.content(content))))
     }
 
     fn notice(&self, notification: &ServerNotification) -> Option<SessionUpdate> {

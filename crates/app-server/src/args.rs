@@ -24,10 +24,10 @@ pub struct Args {
     /// How ws:// clients prove themselves. It is always by a token, which is made if none is given
     #[arg(long, value_name = "MODE", value_parser = ["capability-token"])]
     ws_auth: Option<String>,
-    /// Take the token from this file
+    /// Take the token for ws:// clients from this file [default: latigo/token in the home]
     #[arg(long, value_name = "FILE")]
     ws_token_file: Option<PathBuf>,
-    /// Know the token only by its SHA-256
+    /// Know that token only by its SHA-256
     #[arg(long, value_name = "HEX", conflicts_with = "ws_token_file")]
     ws_token_sha256: Option<TokenDigest>,
     #[command(flatten)]

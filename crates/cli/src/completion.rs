@@ -15,6 +15,7 @@ use crate::{Cli, Outcome};
 /// For bash, add this to ~/.bashrc: eval "$(latigo completion bash)"
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// The shell to write it for
     #[arg(default_value = "bash")]
     shell: Shell,
 }

@@ -14,6 +14,8 @@ use crate::Outcome;
 type Finding = Result<String, Box<dyn Error>>;
 
 /// Check the sandbox, the configuration, the thread store and the model provider
+///
+/// No request is sent, so a key that is wrong goes unnoticed. The exit code is 1 if a check fails.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]

@@ -2,22 +2,20 @@
 
 use std::{
     io::{self, IsTerminal, Read},
-    process::{Command, ExitCode, Stdio},
-    thread,
+    process::ExitCode,
 };
 
 use latigo_core::{
     Harness, Host,
-    accounts::{Account, AccountError, Identity, Logout, SignIn, USAGE_PAGE},
+    accounts::{Account, AccountError, Identity, Logout, USAGE_PAGE},
 };
 use latigo_launch::{ConfigFlags, printable};
-use tokio::sync::mpsc;
 
-use crate::Outcome;
+use crate::{Outcome, browser::BrowserFlags};
 
 const MAX_KEY_BYTES: u64 = 16 << 10;
 
-/// Continue with ChatGPT, or store an OpenAI API key
+/// Sign in with ChatGPT, or store an OpenAI API key
 ///
 /// Other providers need no login: they take their key from the environment.
 #[derive(clap::Args)]
@@ -31,9 +29,8 @@ pub(crate) struct Args {
     /// Sign in as another user, or to another workspace, than last time
     #[arg(long)]
     new_account: bool,
-    /// Only print the address to open
-    #[arg(long)]
-    no_browser: bool,
+    #[command(flatten)]
+    browser: BrowserFlags,
     #[command(subcommand)]
     action: Option<Action>,
 }
@@ -57,12 +54,11 @@ impl Args {
             None if self.with_api_key => harness.log_in_with_key(&key_from_stdin()?).await?,
             None => {
                 let sign_in = harness.begin_sign_in(self.new_account).await?;
-                eprintln!("Continue with ChatGPT in your browser:\n\n{}\n", sign_in.url());
-                eprintln!("A browser on another machine ends on a page that does not load. Paste its address here.");
-                if !self.no_browser {
-                    open_browser(&sign_in.url());
-                }
-                finish(&sign_in).await?;
+                let finish_with = async |address: &str| match sign_in.finish_with(address).await {
+                    Err(AccountError::ForeignCallback) => None,
+                    outcome => Some(outcome),
+                };
+                self.browser.sign_in("Continue with ChatGPT", &sign_in.url(), sign_in.finish(), finish_with).await?;
                 eprintln!("Requests to OpenAI now use your ChatGPT plan. See and limit that at {USAGE_PAGE}");
             }
         }
@@ -103,35 +99,4 @@ fn key_from_stdin() -> io::Result<String> {
         return Err(io::Error::other("the input is too long to be an API key"));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
-/// The address is on the screen, so a machine with no browser is no fault.
-pub(crate) fn open_browser(url: &str) {
-    let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    Command::new(opener).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
-}
-
-pub(crate) fn pasted_lines() -> mpsc::Receiver<String> {
-    let (paste, pasted) = mpsc::channel(1);
-    thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| paste.blocking_send(line)));
-    pasted
-}
-
-/// Takes the browser's return or a pasted address, whichever comes first.
-async fn finish(sign_in: &SignIn) -> Result<Identity, AccountError> {
-    let mut pasted = pasted_lines();
-    let by_hand = async {
-        while let Some(address) = pasted.recv().await {
-            match sign_in.finish_with(&address).await {
-                Err(_) if address.trim().is_empty() => {}
-                Err(error @ AccountError::ForeignCallback) => eprintln!("{error}; paste the whole of it"),
-                outcome => return outcome,
-            }
-        }
-        std::future::pending().await
-    };
-    tokio::select! {
-        outcome = sign_in.finish() => outcome,
-        outcome = by_hand => outcome,
-    }
 }

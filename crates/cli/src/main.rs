@@ -1,5 +1,6 @@
 //! The `latigo` command.
 
+mod browser;
 mod completion;
 mod debug;
 mod demo;
@@ -23,9 +24,12 @@ use latigo_tui::Opening;
 
 type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
 
+const FIRST_STEPS: &str = "To begin, `latigo demo` needs no key, and `latigo doctor` checks the set-up. \
+                           Settings and threads are kept in the home: $LATIGO_HOME, else $CODEX_HOME, else ~/.latigo.";
+
 /// A coding agent that speaks the Codex app-server protocol. With no command, it opens the terminal app
 #[derive(Parser)]
-#[command(name = "latigo", version)]
+#[command(name = "latigo", version, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(flatten)]
     config: ConfigFlags,
@@ -38,8 +42,12 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Open an earlier thread in the terminal app
+    ///
+    /// It keeps its folder, model, sandbox and approval policy unless flags change them.
     Resume(Box<terminal::Sequel>),
-    /// As resume, in a copy of the thread. The earlier one stays as it is
+    /// Open a copy of an earlier thread in the terminal app
+    ///
+    /// The copy keeps the folder, model, sandbox and approval policy unless flags change them.
     Fork(Box<terminal::Sequel>),
     Demo(demo::Args),
     #[command(visible_alias = "e")]
@@ -101,5 +109,28 @@ async fn run(cli: Cli, mut host: Host) -> Outcome {
         Command::Doctor(args) => args.run(host).await,
         Command::Completion(args) => args.run(),
         Command::Debug(command) => command.run(host).await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn unexplained(command: &clap::Command) -> Vec<String> {
+        let name = command.get_name();
+        let arguments = command.get_arguments().filter(|argument| !argument.is_hide_set());
+        let bare = arguments.filter(|argument| argument.get_help().is_none());
+        let mut found: Vec<_> = bare.map(|argument| format!("{name}: {}", argument.get_id())).collect();
+        found.extend(command.get_about().is_none().then(|| name.to_owned()));
+        found.extend(command.get_subcommands().filter(|inner| !inner.is_hide_set()).flat_map(unexplained));
+        found
+    }
+
+    #[test]
+    fn every_command_and_argument_has_help() {
+        Cli::command().debug_assert();
+        assert_eq!(unexplained(&Cli::command()), [""; 0]);
     }
 }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use latigo_app_server::{ListenError, Server};
+use latigo_app_server::Server;
 use latigo_client::Transport;
 use latigo_core::{Harness, Host};
 use latigo_fleet::{FleetFlags, Gateway};
@@ -24,6 +24,8 @@ use crate::{Outcome, demo::Tour};
 const PIPE_BYTES: usize = 64 << 10;
 
 /// Serve the web app and its HTTP API, and print the link that signs a browser in
+///
+/// Whoever has the link can do all that you can. With --database, this is the gateway of a fleet.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("in_a_fleet").arg("database").conflicts_with_all(["demo", "remote", "token_file"]))]
 pub(crate) struct Args {
@@ -35,7 +37,7 @@ pub(crate) struct Args {
     /// The port to listen on, or 0 for any that is free
     #[arg(long, default_value_t = 4580)]
     port: u16,
-    /// Take the token that browsers sign in with from this file
+    /// Take the token that browsers sign in with from this file [default: latigo/token in the home]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     #[command(flatten)]
@@ -50,6 +52,13 @@ pub(crate) struct Args {
     drain_timeout: u32,
     #[command(flatten)]
     fleet: FleetFlags,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}: {source}; choose another --host or --port, or --port 0 for any that is free")]
+struct CannotListen {
+    address: SocketAddr,
+    source: io::Error,
 }
 
 impl Args {
@@ -106,10 +115,9 @@ impl Args {
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn listen(&self) -> Result<TcpListener, ListenError> {
+    async fn listen(&self) -> Result<TcpListener, CannotListen> {
         let address = SocketAddr::new(self.host, self.port);
-        let unusable = |source| ListenError::Bind { address: address.to_string(), source };
-        let listener = TcpListener::bind(address).await.map_err(unusable)?;
+        let listener = TcpListener::bind(address).await.map_err(|source| CannotListen { address, source })?;
         if !address.ip().is_loopback() {
             eprintln!("warning: http:// is not encrypted; between machines, put a TLS proxy or an ssh tunnel in front");
         }

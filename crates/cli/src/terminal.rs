@@ -14,18 +14,18 @@ use clap::{
 };
 use latigo_client::Transport;
 use latigo_core::{Harness, Host, ThreadOptions};
-use latigo_launch::{ConfigFlags, RemoteFlags, SandboxFlags};
+use latigo_launch::{ConfigFlags, ModelFlags, RemoteFlags, SandboxFlags};
 use latigo_protocol::{ApprovalPolicy, ThreadId};
 use latigo_tui::{Ending, Opening, Options, Which};
 
-use crate::{Cli, Outcome, demo, login::open_browser};
+use crate::{Cli, Outcome, browser, demo};
 
 const DEMO_NOTICE: &str =
     "A script plays the model. The sandbox, the commands and the patch are real, and nothing is kept. Enter begins.";
 
 #[derive(Default, PartialEq, clap::Args)]
 pub(crate) struct Args {
-    /// The first message
+    /// A first message for the terminal app, in quotes
     prompt: Option<String>,
     /// Try the app with a scripted model, in a temporary project. It needs no key
     #[arg(long, exclusive = true)]
@@ -38,12 +38,12 @@ pub(crate) struct Args {
 pub(crate) struct Sequel {
     /// The thread's id. Without it, you pick from a list
     thread: Option<String>,
-    /// The first message
+    /// A message to send once it is open
     prompt: Option<String>,
     /// Take the thread that was last active in this folder
     #[arg(long, conflicts_with = "prompt")]
     last: bool,
-    /// Look in every folder
+    /// Take the threads of every folder into account, for the list or for --last
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -53,15 +53,11 @@ pub(crate) struct Sequel {
 }
 
 #[derive(Default, PartialEq, clap::Args)]
-#[command(mut_arg("sandbox", |flag| flag.help("What commands may touch [default: workspace-write]")))]
+#[command(mut_arg("sandbox", |flag| flag.help("What commands may touch [default: `sandbox_mode` in config.toml, else workspace-write]")))]
 struct Flags {
-    /// The model to use
-    #[arg(short, long)]
-    model: Option<String>,
-    /// Use a model server on this machine: Ollama, LM Studio, llama.cpp or vLLM, whichever answers
-    #[arg(long)]
-    oss: bool,
-    /// When the agent asks you [default: on-request]
+    #[command(flatten)]
+    model: ModelFlags,
+    /// When the agent asks for your approval [default: `approval_policy` in config.toml, else on-request]
     #[arg(short, long, value_name = "POLICY", value_parser = approval_policies())]
     ask_for_approval: Option<ApprovalPolicy>,
     /// Attach an image to the first message
@@ -116,10 +112,11 @@ async fn open(mut options: Options, flags: Vec<Flags>, host: Host) -> Outcome {
     thread.choices.config = host.overrides.clone().into_map();
     for flags in flags {
         flags.sandbox.apply(&mut thread, &host);
-        thread.choices.model = flags.model.or(thread.choices.model);
+        oss |= flags.model.wants_local_server();
+        flags.model.apply(&mut thread);
         thread.choices.approval_policy = flags.ask_for_approval.or(thread.choices.approval_policy);
         options.images.extend(flags.image);
-        (remote_flags, oss) = (flags.remote.or(remote_flags), oss || flags.oss);
+        remote_flags = flags.remote.or(remote_flags);
     }
     let remote = remote_flags.remote(&host)?;
     if remote.is_some() && (oss || !thread.extra_roots.is_empty()) {
@@ -135,7 +132,7 @@ async fn open(mut options: Options, flags: Vec<Flags>, host: Host) -> Outcome {
         history_file: Some(host.state_dir().join("history.jsonl")),
         remote: remote.as_ref().map(ToString::to_string),
         remote_flags: remote_flags.words(),
-        open_browser: Some(open_browser),
+        open_browser: Some(browser::open),
         ..options
     };
     let ending = match remote {

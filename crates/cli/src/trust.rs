@@ -14,6 +14,7 @@ use crate::Outcome;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A folder in the project [default: the working directory]
+    #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
     /// Withdraw the trust
     #[arg(long)]

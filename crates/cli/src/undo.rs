@@ -6,7 +6,7 @@ use std::{
 };
 
 use latigo_core::{Harness, Host};
-use latigo_launch::printable;
+use latigo_launch::on_one_line;
 use latigo_protocol::{ThreadId, Undo, UndoOutcome, UndoResponse, UndonePath};
 
 use crate::{Outcome, threads::time};
@@ -18,7 +18,7 @@ const SOME_LEFT: u8 = 3;
 /// A file that has been changed since is left alone, and the exit code is then 3.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Undo this turn and all that came after it in its thread
+    /// Undo this turn, as --list names it, and all that came after it in its thread
     #[arg(long, value_name = "TURN")]
     to: Option<String>,
     /// Only say what would happen
@@ -69,7 +69,7 @@ impl Args {
             writeln!(out, "{}", serde_json::to_string(&done)?)?;
         } else {
             for path in &done.paths {
-                writeln!(out, "{:12}{}", path.outcome, printable(&path.describe(here)).replace('\n', " "))?;
+                writeln!(out, "{:12}{}", path.outcome, on_one_line(&path.describe(here)))?;
             }
             if self.conversation {
                 eprintln!("Turns that go from the conversation: {}.", done.turns_to_erase);
@@ -81,11 +81,14 @@ impl Args {
     }
 
     fn summary(&self, done: &UndoResponse) -> &'static str {
-        match () {
-            () if self.dry_run => "This is what would happen. Nothing has been changed.",
-            () if !done.paths.iter().any(|path| path.outcome.is_done()) => "No file has been changed.",
-            () if self.redo => "The agent's changes are back.",
-            () => "`latigo undo --redo` brings the agent's changes back.",
+        if self.dry_run {
+            "This is what would happen. Nothing has been changed."
+        } else if !done.paths.iter().any(|path| path.outcome.is_done()) {
+            "No file has been changed."
+        } else if self.redo {
+            "The agent's changes are back."
+        } else {
+            "`latigo undo --redo` brings the agent's changes back."
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Arg, ColorChoice, Parser, Subcommand, builder::PossibleValuesParser};
-use latigo_core::{Host, ThreadOptions, config::PRESETS};
-use latigo_launch::{ConfigFlags, RemoteFlags, SandboxFlags};
+use clap::{Arg, ColorChoice, Parser, Subcommand};
+use latigo_core::{Host, ThreadOptions};
+use latigo_launch::{ConfigFlags, ModelFlags, RemoteFlags, SandboxFlags};
 use latigo_protocol::{Budget, SessionSource};
 
 use crate::{budget::BudgetFlags, review::ReviewFlags};
@@ -12,6 +12,8 @@ use crate::{budget::BudgetFlags, review::ReviewFlags};
 /// Run one task to its end, for scripts and CI
 ///
 /// The answer goes to stdout and progress to stderr. Nobody is asked for approval: what needs it is refused.
+///
+/// The exit code is 0 if the turn completed, 1 if it failed, 2 for a wrong command line, and 5 if a budget was spent.
 #[derive(Debug, Parser)]
 #[command(version)]
 pub struct Args {
@@ -27,12 +29,15 @@ pub struct Args {
 enum Action {
     /// Go on with an earlier thread, which keeps its folder, model and sandbox unless flags change them
     Resume(Sequel),
-    /// As resume, in a copy of the thread. The earlier one stays as it is
+    /// Go on in a copy of an earlier thread, which stays as it is
     Fork(Sequel),
     Review(ReviewArgs),
 }
 
-/// Review a change, without changing anything
+/// Review a change, and give the findings as text, JSON or SARIF
+///
+/// The reviewer can only read. The exit code is 3 for a finding under --fail-on. With that flag, or a format other than
+/// text, it is 4 if the review is inconclusive.
 #[derive(Debug, clap::Args)]
 #[command(mut_args = hide_unless_for_review)]
 pub struct ReviewArgs {
@@ -54,7 +59,7 @@ struct Sequel {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Earlier {
-    /// The thread's id
+    /// The thread's id, as `latigo threads list` prints it
     #[arg(required_unless_present = "last")]
     pub(crate) thread: Option<String>,
     /// Take the thread that was last active in this folder
@@ -67,15 +72,8 @@ pub(crate) struct Earlier {
 
 #[derive(Debug, Default, clap::Args)]
 struct Flags {
-    /// The model to use
-    #[arg(short, long)]
-    model: Option<String>,
-    /// Use a model server on this machine: Ollama, LM Studio, llama.cpp or vLLM, whichever answers
-    #[arg(long)]
-    oss: bool,
-    /// As --oss, with this server
-    #[arg(long, value_name = "NAME", value_parser = local_providers())]
-    local_provider: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
     #[command(flatten)]
     sandbox: SandboxFlags,
     #[command(flatten)]
@@ -98,7 +96,7 @@ struct Flags {
     /// Do not store the thread
     #[arg(long)]
     ephemeral: bool,
-    /// Allow changes outside a git repository
+    /// Allow a run that may write, although its folder is in no git repository
     #[arg(long)]
     skip_git_repo_check: bool,
     /// A label to store with the thread
@@ -112,14 +110,19 @@ struct Flags {
 
 /// Scripts pass the same flags to every run, so a review takes them all. Its help leaves out the useless ones.
 fn hide_unless_for_review(flag: Arg) -> Arg {
-    const UNUSED: &str = "sandbox full_auto dangerously_bypass_approvals_and_sandbox add_dir allow_commit image \
-                          allow_domain output_schema skip_git_repo_check";
-    let is_unused = UNUSED.split(' ').any(|id| flag.get_id() == id);
+    const UNUSED: [&str; 9] = [
+        "sandbox",
+        "full_auto",
+        "dangerously_bypass_approvals_and_sandbox",
+        "add_dir",
+        "allow_commit",
+        "allow_domain",
+        "image",
+        "output_schema",
+        "skip_git_repo_check",
+    ];
+    let is_unused = UNUSED.contains(&flag.get_id().as_str());
     flag.hide(is_unused)
-}
-
-fn local_providers() -> PossibleValuesParser {
-    PossibleValuesParser::new(PRESETS.iter().filter(|preset| preset.is_local).map(|preset| preset.id))
 }
 
 /// What a command line comes to.
@@ -184,14 +187,13 @@ impl Flags {
     fn apply(self, job: &mut Job, host: &mut Host) {
         self.config.apply(host);
         self.sandbox.apply(&mut job.options, host);
-        job.options.choices.model = self.model.or(job.options.choices.model.take());
+        job.oss |= self.model.wants_local_server();
+        self.model.apply(&mut job.options);
         job.options.thread_source = self.thread_source.or(job.options.thread_source.take());
         job.options.ephemeral |= self.ephemeral;
         job.images.extend(self.image.iter().map(|image| host.cwd.join(image)));
         job.output_schema = self.output_schema.or(job.output_schema.take());
         job.answer_file = self.output_last_message.map(|file| host.cwd.join(file)).or(job.answer_file.take());
-        job.oss |= self.oss || self.local_provider.is_some();
-        job.options.choices.model_provider = self.local_provider.or(job.options.choices.model_provider.take());
         job.remote = self.remote.or(std::mem::take(&mut job.remote));
         job.budget = Budget::from(self.budget).or(job.budget);
         job.json |= self.json;

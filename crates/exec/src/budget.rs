@@ -7,16 +7,16 @@ use latigo_protocol::{Budget, ServerNotification, ThreadItem, TokenUsage};
 #[derive(Debug, Default, clap::Args)]
 pub(crate) struct BudgetFlags {
     /// Stop before asking the model more often than this
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Budget")]
     max_steps: Option<u64>,
     /// Stop once this many tokens have been used, in and out
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Budget")]
     max_tokens: Option<u64>,
-    /// Stop once the run has cost this many US dollars
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    /// Stop once the run has cost this many US dollars. The model's price must be known
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars, help_heading = "Budget")]
     max_cost: Option<f64>,
     /// Stop after this long, such as 90, 90s, 15m or 2h
-    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "Budget")]
     timeout: Option<f64>,
 }
 

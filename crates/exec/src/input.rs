@@ -29,7 +29,7 @@ pub(crate) async fn prompt(job: &Job) -> Result<Prompt, ExecError> {
         },
     };
     if text.trim().is_empty() && job.images.is_empty() {
-        return Err(ExecError::Usage("the task is empty"));
+        return Err(ExecError::Usage("the task is empty; give it as an argument, or pipe it in"));
     }
     let images = job.images.iter().cloned().map(|path| UserInput::LocalImage { path });
     let input = [UserInput::text(text)].into_iter().chain(images).collect();

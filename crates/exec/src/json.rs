@@ -125,7 +125,7 @@ impl JsonEvents {
     }
 
     fn work(&self, item: &ThreadItem) -> Option<Value> {
-        let activity = Activity::of(item, &self.scene.settings.cwd)?;
+        let activity = Activity::of(item, &self.scene.cwd)?;
         let status = activity.status.map(|status| match status {
             ItemStatus::InProgress => "in_progress",
             ItemStatus::Completed => "completed",

@@ -7,7 +7,7 @@ use clap::ColorChoice;
 use latigo_launch::{Activity, change_title, retry_in, warning_in};
 use latigo_protocol::{
     ChangeKind, FileUpdateChange, ItemId, ItemStatus, PlanStep, PlanStepStatus, ServerNotification, ThreadId,
-    ThreadItem, ThreadSettings, TurnStatus,
+    ThreadItem, TurnStatus,
 };
 use parking_lot::Mutex;
 
@@ -36,12 +36,12 @@ pub struct Progress {
 
 impl Progress {
     pub fn start(scene: Scene, color: ColorChoice) -> io::Result<Self> {
-        let ThreadSettings { model, model_provider, sandbox_policy, cwd, .. } = &scene.settings;
-        let header =
-            format!("{model} ({model_provider}), {sandbox_policy}, in {}\nthread {}", cwd.display(), scene.thread);
+        let Scene { model, model_provider, sandbox, cwd, thread, .. } = &scene;
+        let header = format!("{model} ({model_provider}), {sandbox}, in {}\nthread {thread}", cwd.display());
         let progress = Self { screen: Screen::open(color), scene, unsaid: None, last_title: None };
         progress.screen.lock().set_doing(THINKING);
-        progress.print(DIM, "", &header).map(|()| progress)
+        progress.print(DIM, "", &header)?;
+        Ok(progress)
     }
 
     pub fn show(&mut self, notification: &ServerNotification) -> io::Result<()> {
@@ -60,7 +60,9 @@ impl Progress {
             }
             ServerNotification::TurnCompleted(completed) if completed.thread_id == own => {
                 let has_answer = completed.turn.status == TurnStatus::Completed && completed.turn.answer().is_some();
-                self.unsaid.take_if(|_| has_answer);
+                if has_answer {
+                    self.unsaid = None;
+                }
                 self.say_remark()
             }
             _ => match (warning_in(notification), retry_in(notification)) {
@@ -92,7 +94,7 @@ impl Progress {
         if thread == self.scene.thread {
             self.say_remark()?;
         }
-        let Some(activity) = Activity::of(item, &self.scene.settings.cwd) else { return Ok(()) };
+        let Some(activity) = Activity::of(item, &self.scene.cwd) else { return Ok(()) };
         self.screen.lock().set_doing(&activity.title);
         // A patch is titled file by file, and a web search does not know its query yet.
         if matches!(item, ThreadItem::FileChange { .. } | ThreadItem::WebSearch { .. }) {
@@ -104,9 +106,10 @@ impl Progress {
     fn completed(&mut self, thread: ThreadId, item: &ThreadItem) -> io::Result<()> {
         let is_own = thread == self.scene.thread;
         self.screen.lock().set_doing(THINKING);
-        match (item, Activity::of(item, &self.scene.settings.cwd)) {
+        match (item, Activity::of(item, &self.scene.cwd)) {
             (ThreadItem::AgentMessage { text, .. }, _) if is_own => {
-                self.say_remark().map(|()| self.unsaid = Some(text.clone()))?
+                self.say_remark()?;
+                self.unsaid = Some(text.clone());
             }
             (ThreadItem::Plan { text, .. }, _) if is_own => self.heading(PLAIN, text)?,
             (ThreadItem::Reasoning { summary, .. }, _) if is_own => {
@@ -142,7 +145,7 @@ impl Progress {
         change: &FileUpdateChange,
         status: ItemStatus,
     ) -> io::Result<()> {
-        self.title(thread, item, &change_title(change, &self.scene.settings.cwd))?;
+        self.title(thread, item, &change_title(change, &self.scene.cwd))?;
         match (status, &change.kind) {
             (ItemStatus::Failed, _) => self.print(RED, "  ", "failed"),
             (ItemStatus::Declined, _) | (_, ChangeKind::Delete) => Ok(()),
@@ -174,7 +177,9 @@ impl Progress {
     fn title(&mut self, thread: ThreadId, item: &ThreadItem, title: &str) -> io::Result<()> {
         let whose = if thread == self.scene.thread { "" } else { "[sub-agent] " };
         let prompt = if let ThreadItem::CommandExecution(_) = item { "$ " } else { "" };
-        self.heading(BOLD, &format!("{whose}{prompt}{title}")).map(|()| self.last_title = Some(item.id().clone()))
+        self.heading(BOLD, &format!("{whose}{prompt}{title}"))?;
+        self.last_title = Some(item.id().clone());
+        Ok(())
     }
 
     fn excerpt(&self, text: &str, each_end: usize, style: impl Fn(&str) -> Style) -> io::Result<()> {

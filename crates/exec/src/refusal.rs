@@ -4,7 +4,7 @@ use std::path::Path;
 
 use latigo_protocol::{
     ApprovalPolicy, ChangeKind, CommandExecution, FileUpdateChange, ItemStatus, McpToolCall, ModeKind, SandboxPolicy,
-    ThreadItem, ThreadSettings,
+    ThreadItem,
 };
 use latigo_tools::terminal::Denial;
 
@@ -14,21 +14,22 @@ const NEEDS_WRITING: &str = "the sandbox is read-only; pass --sandbox workspace-
 const UNTRUSTED: &str = "approval_policy is `untrusted` and nobody can be asked; pass -c approval_policy=never";
 
 /// A sentence for the user, if `item` was refused or ran into the sandbox.
-pub(crate) fn explain(item: &ThreadItem, Scene { settings, is_review, .. }: &Scene) -> Option<String> {
+pub(crate) fn explain(item: &ThreadItem, scene: &Scene) -> Option<String> {
     let explanation = match item {
         ThreadItem::CommandExecution(command) if command.status == ItemStatus::Declined => {
-            Some(declined_command(command, settings).into())
+            Some(declined_command(command, scene).into())
         }
-        ThreadItem::CommandExecution(command) => denied_command(command, &settings.sandbox_policy)
-            .map(|why| format!("the command probably failed because {why}")),
+        ThreadItem::CommandExecution(command) => {
+            denied_command(command, &scene.sandbox).map(|why| format!("the command probably failed because {why}"))
+        }
         ThreadItem::FileChange { changes, status: ItemStatus::Declined, .. } => {
-            Some(format!("the patch was not applied: {}", declined_patch(changes, settings)))
+            Some(format!("the patch was not applied: {}", declined_patch(changes, scene)))
         }
         ThreadItem::McpToolCall(call) => declined_tool(call),
         _ => None,
     };
-    explanation.map(|usual| match settings.collaboration_mode.mode {
-        _ if *is_review => "a review only reads, and no flag lifts that".into(),
+    explanation.map(|usual| match scene.mode {
+        _ if scene.is_review => "a review only reads, and no flag lifts that".into(),
         ModeKind::Plan => {
             "the thread is in plan mode, in which nothing can be changed; pass --sandbox to leave it".into()
         }
@@ -37,12 +38,12 @@ pub(crate) fn explain(item: &ThreadItem, Scene { settings, is_review, .. }: &Sce
 }
 
 /// The output of a command that was not run already says why not.
-fn declined_command(command: &CommandExecution, settings: &ThreadSettings) -> &'static str {
+fn declined_command(command: &CommandExecution, scene: &Scene) -> &'static str {
     match command.aggregated_output.as_deref().unwrap_or_default() {
         why if why.contains("a rule") => "no flag lifts a rule; change it in its rules/*.rules file",
         why if why.contains("hook") => "no flag lifts a hook's refusal",
-        _ if settings.approval_policy == ApprovalPolicy::Untrusted => UNTRUSTED,
-        _ if matches!(settings.sandbox_policy, SandboxPolicy::ReadOnly { .. }) => {
+        _ if scene.approval_policy == ApprovalPolicy::Untrusted => UNTRUSTED,
+        _ if matches!(scene.sandbox, SandboxPolicy::ReadOnly { .. }) => {
             "the command asked to leave the read-only sandbox; pass --sandbox workspace-write, or allow it by a rule"
         }
         _ => {
@@ -70,11 +71,11 @@ fn denied_command(command: &CommandExecution, sandbox: &SandboxPolicy) -> Option
     })
 }
 
-fn declined_patch(changes: &[FileUpdateChange], settings: &ThreadSettings) -> String {
-    let roots = match &settings.sandbox_policy {
+fn declined_patch(changes: &[FileUpdateChange], scene: &Scene) -> String {
+    let roots = match &scene.sandbox {
         SandboxPolicy::ReadOnly { .. } => return NEEDS_WRITING.into(),
         SandboxPolicy::WorkspaceWrite(workspace) => {
-            [std::slice::from_ref(&settings.cwd), &workspace.writable_roots].concat()
+            [std::slice::from_ref(&scene.cwd), &workspace.writable_roots].concat()
         }
         _ => vec!["/".into()],
     };
@@ -85,7 +86,7 @@ fn declined_patch(changes: &[FileUpdateChange], settings: &ThreadSettings) -> St
     let outside = paths.find(|path| !roots.iter().any(|root| path.starts_with(root)));
     match outside.and_then(|path| path.ancestors().find(|folder| folder.is_dir())).map(Path::display) {
         Some(folder) => format!("it writes outside the workspace; pass --add-dir {folder}"),
-        None if settings.approval_policy == ApprovalPolicy::Untrusted => UNTRUSTED.into(),
+        None if scene.approval_policy == ApprovalPolicy::Untrusted => UNTRUSTED.into(),
         None => "it changes a protected folder, such as .git or .codex; name that folder with --add-dir".into(),
     }
 }

@@ -9,7 +9,7 @@ use crate::{ExecError, input, sarif};
 #[derive(Debug, clap::Args)]
 #[command(group(ArgGroup::new("target").required(true)))]
 pub(crate) struct ReviewFlags {
-    /// What to review, in your own words. With `-`, they are read from stdin
+    /// What to review, in your own words. With `-`, it is read from stdin
     #[arg(group = "target")]
     instructions: Option<String>,
     /// Review the staged, unstaged and untracked changes
@@ -21,7 +21,7 @@ pub(crate) struct ReviewFlags {
     /// Review one commit
     #[arg(long, group = "target", value_name = "SHA")]
     commit: Option<String>,
-    /// What to call that commit
+    /// What to call the commit of --commit
     #[arg(long, conflicts_with_all = ["instructions", "uncommitted", "base"])]
     title: Option<String>,
     /// How to give the findings, on stdout and in --output-last-message

@@ -97,7 +97,8 @@ impl Job {
             let answer = run.answer(running, schema).await;
             let finished = run.view.finish(answer.is_ok());
             let answer = answer?;
-            Ok(finished.map(|()| Outcome { answer, report: run.report })?)
+            finished?;
+            Ok(Outcome { answer, report: run.report })
         };
         let outcome = outcome.await;
         // No command may be left to change what is about to be written.
@@ -123,9 +124,8 @@ impl Job {
     async fn task(&self, schema: Option<&Schema>) -> Result<Task, ExecError> {
         let Some(review) = &self.review else {
             let output_schema = schema.map(|schema| schema.json.clone());
-            return Ok(Task::Prompt(
-                Prompt { output_schema, budget: self.budget, ..input::prompt(self).await? }.into(),
-            ));
+            let prompt = Prompt { output_schema, budget: self.budget, ..input::prompt(self).await? };
+            return Ok(Task::Prompt(prompt.into()));
         };
         if schema.is_some() || !self.images.is_empty() || self.prompt.is_some() {
             return Err(ExecError::Usage("a review takes no --output-schema, no --image, and no task before `review`"));
@@ -159,9 +159,8 @@ impl<P: Place> Run<'_, P> {
         let mut repairs = 0;
         loop {
             let answer = self.follow(running).await?;
-            let Some((schema, faults)) = schema.zip(schema.and_then(|schema| schema.faults(&answer))) else {
-                return Ok(answer);
-            };
+            let Some(schema) = schema else { return Ok(answer) };
+            let Some(faults) = schema.faults(&answer) else { return Ok(answer) };
             if repairs == MAX_REPAIRS {
                 return Err(ExecError::Misfit { repairs, faults });
             }

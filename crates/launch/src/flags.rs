@@ -8,7 +8,7 @@ use clap::{
 };
 use latigo_core::{
     Host, ThreadOptions,
-    config::Overrides,
+    config::{Overrides, PRESETS},
     proxy::{BadEntry, Entry},
 };
 use latigo_protocol::SandboxMode;
@@ -19,7 +19,7 @@ pub struct ConfigFlags {
     /// Set a key of config.toml for this run. The value is TOML, or a bare word
     #[arg(short = 'c', long = "config", value_name = "KEY=VALUE")]
     overrides: Vec<Overrides>,
-    /// Apply [profiles.NAME] from config.toml
+    /// Apply a profile: `[profiles.NAME]` in config.toml, or NAME.config.toml beside it
     #[arg(short, long, value_name = "NAME")]
     profile: Option<String>,
 }
@@ -41,27 +41,58 @@ impl ConfigFlags {
 }
 
 #[derive(Debug, Default, PartialEq, Args)]
+pub struct ModelFlags {
+    /// The model to use [default: `model` in config.toml, else the provider's usual one]
+    #[arg(short, long)]
+    model: Option<String>,
+    /// Use a model server on this machine: Ollama, LM Studio, llama.cpp or vLLM, whichever answers
+    #[arg(long)]
+    oss: bool,
+    /// The same as --oss, but only with this server
+    #[arg(long, value_name = "NAME", value_parser = local_providers())]
+    local_provider: Option<String>,
+}
+
+fn local_providers() -> PossibleValuesParser {
+    PossibleValuesParser::new(PRESETS.iter().filter(|preset| preset.is_local).map(|preset| preset.id))
+}
+
+impl ModelFlags {
+    /// Whether a model server on this machine has to be looked for.
+    pub fn wants_local_server(&self) -> bool {
+        self.oss || self.local_provider.is_some()
+    }
+
+    /// Puts these flags on top of what `options` already has.
+    pub fn apply(self, options: &mut ThreadOptions) {
+        let choices = &mut options.choices;
+        choices.model = self.model.or(choices.model.take());
+        choices.model_provider = self.local_provider.or(choices.model_provider.take());
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Args)]
 pub struct SandboxFlags {
-    /// What commands may touch [default: read-only]
-    #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes())]
+    /// What commands may touch [default: `sandbox_mode` in config.toml, else read-only]
+    #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes(), help_heading = "Sandbox")]
     sandbox: Option<SandboxMode>,
     /// The same as --sandbox workspace-write
-    #[arg(long, conflicts_with = "sandbox")]
+    #[arg(long, conflicts_with = "sandbox", help_heading = "Sandbox")]
     full_auto: bool,
-    /// The same as --sandbox danger-full-access
-    #[arg(long, alias = "yolo", conflicts_with_all = ["sandbox", "full_auto"])]
+    /// The same as --sandbox danger-full-access: commands can do all that you can
+    #[arg(long, alias = "yolo", conflicts_with_all = ["sandbox", "full_auto"], help_heading = "Sandbox")]
     dangerously_bypass_approvals_and_sandbox: bool,
     /// Work in this folder
     #[arg(short = 'C', long = "cd", value_name = "DIR")]
     cwd: Option<PathBuf>,
     /// Make another folder writable under workspace-write
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
     add_dir: Vec<PathBuf>,
     /// Let `git commit` work under workspace-write. Git's config and hooks stay read-only
-    #[arg(long)]
+    #[arg(long, help_heading = "Sandbox")]
     allow_commit: bool,
-    /// Limit the network to an allowlist, with this on it: a name, *.NAME, an address, or a preset such as @pypi
-    #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = allowlist_entry)]
+    /// Let commands reach this host, and none that is not listed: a name, *.NAME, an address, or a preset such as @pypi
+    #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = allowlist_entry, help_heading = "Sandbox")]
     allow_domain: Vec<String>,
 }
 

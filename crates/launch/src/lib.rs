@@ -1,6 +1,7 @@
 //! What the core leaves to a program and all of Latigo's binaries share: the runtime, the environment, logs and
 //! traces, signals, common flags, JSON-RPC on stdio, and a turn's events in words.
 
+mod command_line;
 mod flags;
 pub mod framing;
 mod inquiry;
@@ -8,19 +9,32 @@ mod patch_program;
 mod remote;
 pub mod stdio;
 mod telemetry;
+mod usage;
 
-use std::{env, fmt::Display, io, path::PathBuf, process::ExitCode};
+use std::{
+    env,
+    fmt::Display,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use clap::Parser;
 use latigo_core::{Host, protocol::PROTOCOL_LEVEL};
-pub use latigo_words::{Activity, change_title, in_full, printable, retry_in, script_of, warning_in};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+pub use latigo_words::{
+    Activity, LiveText, change_title, in_full, on_one_line, printable, retry_in, script_of, warning_in,
+};
+use rustix::{
+    fs::{Access, access},
+    process::{Resource, Rlimit, getrlimit, setrlimit},
+};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::{
-    flags::{ConfigFlags, SandboxFlags},
+    flags::{ConfigFlags, ModelFlags, SandboxFlags},
     inquiry::{Approval, Inquiry, OpenWork, fill_in},
     remote::{GateFlags, RemoteError, RemoteFlags},
+    usage::usage_meta,
 };
 
 /// Each running command holds a few descriptors, and many systems start a process with room for only 1,024.
@@ -40,13 +54,18 @@ pub fn main<A: Parser, E: Display>(run: impl AsyncFnOnce(A, Host) -> Result<Exit
         println!("codex-cli {PROTOCOL_LEVEL}");
         return ExitCode::SUCCESS;
     }
-    let matches = A::command().get_matches();
+    let matches = command_line::matches::<A>();
     let arguments = A::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut A::command()).exit());
     report(prepare(is_codex).map(|(runtime, host)| {
         let mut with_flags = host.clone();
         ConfigFlags::apply_all(&matches, &mut with_flags);
         let exporter = runtime.block_on(async move { telemetry::start(&with_flags) });
+        let home = host.home.clone();
         let code = report(runtime.block_on(run(arguments, host)));
+        if code == ExitCode::FAILURE && !is_writable(&home) {
+            let cure = "set LATIGO_HOME to a folder that can be";
+            writeln!(io::stderr(), "note: Latigo's home, {}, cannot be written to; {cure}", home.display()).ok();
+        }
         if let Some(exporter) = exporter {
             runtime.block_on(exporter.finish());
         }
@@ -71,6 +90,12 @@ fn prepare(is_codex: bool) -> Result<(tokio::runtime::Runtime, Host), Box<dyn st
         .enable_all()
         .build()?;
     Ok((runtime, host))
+}
+
+/// Whether a folder can be written to, or could be made.
+fn is_writable(folder: &Path) -> bool {
+    let nearest = folder.ancestors().find(|path| path.exists());
+    nearest.is_some_and(|path| path.is_dir() && access(path, Access::WRITE_OK).is_ok())
 }
 
 fn report(outcome: Result<ExitCode, impl Display>) -> ExitCode {

@@ -13,16 +13,16 @@ use latigo_net::{
 #[derive(Debug, Default, PartialEq, Args)]
 pub struct RemoteFlags {
     /// Work on the app server at this ws://, wss:// or unix:// address
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", help_heading = "Remote server")]
     remote: Option<String>,
     /// Take its token from this environment variable
-    #[arg(long, value_name = "VARIABLE")]
+    #[arg(long, value_name = "VARIABLE", help_heading = "Remote server")]
     remote_auth_token_env: Option<String>,
     /// Take its token from this file
-    #[arg(long, value_name = "FILE", conflicts_with = "remote_auth_token_env")]
+    #[arg(long, value_name = "FILE", conflicts_with = "remote_auth_token_env", help_heading = "Remote server")]
     remote_auth_token_file: Option<PathBuf>,
     /// Send the token over ws:// to another machine, on a network that encrypts by itself
-    #[arg(long)]
+    #[arg(long, help_heading = "Remote server")]
     remote_allow_plaintext: bool,
 }
 
@@ -54,9 +54,12 @@ impl RemoteFlags {
     /// The flags as they would be typed again.
     pub fn words(&self) -> Vec<String> {
         let file = self.remote_auth_token_file.as_ref().map(|file| file.display().to_string());
-        let values =
-            [("", &self.remote), ("-auth-token-env", &self.remote_auth_token_env), ("-auth-token-file", &file)];
-        let pairs = values.into_iter().filter_map(|(name, value)| Some([format!("--remote{name}"), value.clone()?]));
+        let values = [
+            ("--remote", self.remote.clone()),
+            ("--remote-auth-token-env", self.remote_auth_token_env.clone()),
+            ("--remote-auth-token-file", file),
+        ];
+        let pairs = values.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?]));
         pairs.flatten().chain(self.remote_allow_plaintext.then(|| "--remote-allow-plaintext".into())).collect()
     }
 
@@ -84,10 +87,10 @@ impl RemoteFlags {
 
 #[derive(Debug, Default, Args)]
 pub struct GateFlags {
-    /// A name that the server is reached by, such as that of a reverse proxy
+    /// Also answer to this host name, such as that of a reverse proxy
     #[arg(long, value_name = "NAME", value_parser = host_name)]
     allow_host: Vec<String>,
-    /// Let pages from this origin connect, such as https://tools.example.com
+    /// Let pages from this origin connect, such as `https://tools.example.com`
     #[arg(long, value_name = "ORIGIN", value_parser = origin)]
     allow_origin: Vec<String>,
 }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, time::Duration};
 use futures::{StreamExt, stream::FuturesUnordered};
 use latigo_core::{Error, Event, Question, RunningTurn, Thread};
 use latigo_launch::{Activity, OpenWork, printable, retry_in, warning_in};
-use latigo_protocol::{Decision, MessagePhase, ServerNotification, ThreadId, ThreadItem, Turn};
+use latigo_protocol::{Decision, MessagePhase, ServerNotification, ThreadId, ThreadItem, TokenUsage, Turn};
 use rmcp::{
     Peer, RoleServer,
     model::{CancelledNotificationParam, ClientResult, CustomRequest, ProgressNotificationParam, ServerRequest},
@@ -23,6 +23,8 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 pub(crate) struct Call {
     pub(crate) thread: ThreadId,
     cwd: PathBuf,
+    /// With that of its sub-agents.
+    pub(crate) usage: TokenUsage,
     running: RunningTurn,
     work: OpenWork,
     /// The progress that was last reported.
@@ -42,6 +44,7 @@ impl Call {
         Ok(Self {
             thread: thread.id(),
             cwd: thread.settings().cwd,
+            usage: TokenUsage::default(),
             running: thread.run(prompt).await?,
             work: OpenWork::default(),
             // With this, the host can go on with a thread whose first call it has cancelled.
@@ -73,6 +76,9 @@ impl Call {
                 None => break Pause::Ended,
                 Some(Event::Notification(ServerNotification::ServerRequestResolved(resolved))) => {
                     withdrawals.remove(&resolved.request_id);
+                }
+                Some(Event::Notification(ServerNotification::TokenUsageUpdated(updated))) => {
+                    self.usage += updated.token_usage.last;
                 }
                 Some(Event::Notification(notification)) => {
                     self.work.observe(&notification);
@@ -113,6 +119,9 @@ impl Call {
                 ThreadItem::AgentMessage { text, phase: Some(MessagePhase::Commentary), .. } => Some(text.clone()),
                 _ => None,
             },
+            ServerNotification::TurnCompleted(completed) if completed.thread_id == self.thread => {
+                (self.usage.billed_tokens() > 0).then(|| format!("Used {}", self.usage))
+            }
             _ => warning_in(notification).or_else(|| retry_in(notification)),
         }
     }

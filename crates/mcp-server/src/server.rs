@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use latigo_core::{Harness, Thread, ThreadOptions};
+use latigo_launch::usage_meta;
 use latigo_protocol::{Decision, InvalidThreadId, ItemId, TurnStatus};
 use parking_lot::Mutex;
 use rmcp::{
@@ -79,15 +80,15 @@ impl Server {
             }
         };
         while let Pause::Asks(elicitation) = call.follow(context).await {
-            match serde_json::from_value(
-                json!({ INPUT: { "method": elicitation::METHOD, "params": elicitation.params } }),
-            ) {
+            let inputs = json!({ INPUT: { "method": elicitation::METHOD, "params": elicitation.params } });
+            match serde_json::from_value(inputs) {
                 Ok(inputs) => return Ok(InputRequiredResult::new(inputs, Some(self.wait(call, elicitation))).into()),
                 // Another server's form may be one that MCP does not allow.
                 Err(_) => elicitation.question.decide(Decision::Decline),
             }
         }
-        let (thread_id, turn) = (call.thread.to_string(), call.end().await);
+        let (thread_id, usage) = (call.thread.to_string(), call.usage);
+        let turn = call.end().await;
         let content = match (turn.status, &turn.error) {
             (TurnStatus::Completed, _) => turn.answer().unwrap_or_default(),
             (_, Some(error)) => &error.message,
@@ -96,6 +97,7 @@ impl Server {
         let mut result = CallToolResult::success(vec![ContentBlock::text(content)]);
         result.is_error = Some(turn.status != TurnStatus::Completed);
         result.structured_content = Some(json!(Answer { thread_id, content: content.into() }));
+        result.meta = Some(usage_meta(usage).into());
         Ok(result.into())
     }
 

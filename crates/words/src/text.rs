@@ -5,6 +5,11 @@ pub fn in_full(text: &str) -> String {
     printable(&with_visible_escapes(text))
 }
 
+/// As [`printable`], for a row of a list, which a line break in a name must not be able to fake.
+pub fn on_one_line(text: &str) -> String {
+    printable(text).replace('\n', " ")
+}
+
 /// A shell takes a carriage return for part of a word, and not for the end of a line.
 pub(crate) fn with_visible_escapes(text: &str) -> String {
     let is_invisible = |c| {

@@ -40,6 +40,8 @@ For any other server that speaks the Responses API, put this in CONFIG:
     base_url = "http://localhost:8080/v1""#;
 
 /// Watch the agent fix a failing test in a small, temporary project. It needs no key
+///
+/// If a model is set up, it does the work, at its usual cost. Otherwise a built-in script plays its part.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]

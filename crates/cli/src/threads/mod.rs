@@ -41,13 +41,15 @@ enum Action {
     },
     /// Print a thread as Markdown
     Show {
+        /// The thread's id
         id: ThreadId,
         /// Print it as JSON instead
         #[arg(long)]
         json: bool,
     },
-    /// Find the threads whose name and messages hold all of some words, in any case
+    /// Find the threads whose name and messages hold all of some words, in upper or lower case
     Search {
+        /// The words to look for, in any order
         #[arg(required = true)]
         words: Vec<String>,
         #[command(flatten)]
@@ -55,8 +57,9 @@ enum Action {
     },
     /// Write a thread to stdout
     Export {
+        /// The thread's id
         id: ThreadId,
-        /// Only jsonl can be imported again
+        /// The format to write. Only jsonl can be imported again
         #[arg(long, default_value = "jsonl")]
         format: Format,
     },
@@ -68,9 +71,10 @@ enum Action {
         #[arg(long)]
         trust: bool,
     },
-    /// Erase threads for good
+    /// Erase threads for good, with their sub-agents
     Delete {
-        #[arg(required = true)]
+        /// The threads' ids
+        #[arg(required = true, value_name = "ID")]
         ids: Vec<ThreadId>,
     },
 }
@@ -78,7 +82,7 @@ enum Action {
 #[derive(clap::Args)]
 struct Listing {
     /// The most threads to print
-    #[arg(short = 'n', long, default_value_t = 25)]
+    #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 25)]
     limit: usize,
     /// Print each as a line of JSON
     #[arg(long)]
@@ -98,7 +102,8 @@ impl Args {
         match self.action.run(&Harness::new(host), &mut out).await.and_then(|()| Ok(out.flush()?)) {
             // As under `| head`.
             Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
-            outcome => Ok(outcome.map(|()| ExitCode::SUCCESS)?),
+            Err(error) => Err(error.into()),
+            Ok(()) => Ok(ExitCode::SUCCESS),
         }
     }
 }

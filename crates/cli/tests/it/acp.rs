@@ -364,3 +364,15 @@ fn a_folder_that_the_editor_no_longer_lists_is_no_longer_writable() {
     }
     assert!(world.user.join("one").exists() && !world.user.join("two").exists());
 }
+
+#[test]
+fn the_editor_is_told_what_the_session_and_each_turn_have_cost() {
+    let world = world();
+    world.configure("model_context_window = 100000\nmodel_prices.'gpt-5.5' = { input = 10000, output = 0 }");
+    let mut editor = Editor::open(&world, json!({}));
+    editor.prompt("one");
+    let id = editor.post("two");
+    let usage = editor.rpc.response(id).unwrap()["_meta"]["latigo/usage"].take();
+    assert!(usage["inputTokens"] == 100 && usage["cachedInputTokens"].is_u64() && usage["costUsd"] == 1.0, "{usage}");
+    assert_eq!(editor.updates("usage_update").last().unwrap()["cost"], json!({ "amount": 2.0, "currency": "USD" }));
+}

@@ -9,6 +9,7 @@ mod bindings;
 mod budgets;
 mod client_methods;
 mod client_tools;
+mod command_line;
 mod compaction;
 mod config;
 mod control;

@@ -289,3 +289,15 @@ fn a_reply_refuses_a_setting_that_it_would_not_apply() {
     let refused = mcp.tool("codex-reply", json!({ "prompt": "more", "threadId": thread, "sandbox": "read-only" }));
     assert!(refused["isError"] == true && refused["content"][0]["text"].as_str().unwrap().contains("`sandbox`"));
 }
+
+#[test]
+fn a_call_says_what_its_turn_has_cost() {
+    let world = world();
+    world.configure("model_prices.'gpt-5.5' = { input = 10000, output = 0 }");
+    world.model.then(shell("true"));
+    let mut mcp = Mcp::connect(&world, json!({}));
+    let usage = mcp.tool("codex", go())["_meta"]["latigo/usage"].take();
+    assert!(usage["inputTokens"] == 200 && usage["cachedInputTokens"].is_u64() && usage["costUsd"] == 2.0, "{usage}");
+    let last = each(mcp.rpc.seen("notifications/progress"), "message").pop().unwrap();
+    assert!(last.starts_with("Used ") && last.ends_with("$2.00"), "{last}");
+}

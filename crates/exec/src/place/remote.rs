@@ -67,14 +67,17 @@ impl Server {
         Err(ExecError::NotARepository(cwd.into()))
     }
 
-    async fn open_as_it_is(&self, job: &Job, earlier: Option<ThreadId>) -> Result<ThreadOpenResponse, ExecError> {
+    async fn open_as_it_is(&self, job: &Job, earlier: Option<ThreadId>) -> Result<Scene, ExecError> {
         let (choices, thread_source) = (job.options.choices.clone(), job.options.thread_source.clone());
         let start = ThreadStartParams { ephemeral: job.options.ephemeral, thread_source, choices };
-        let Some(thread_id) = earlier else { return self.request(start).await };
+        let Some(thread_id) = earlier else {
+            return Ok(Scene::of_opened(self.request(start).await?, ModeKind::Default));
+        };
         if job.makes_thread() {
             let (last_turn_id, before_turn_id) = (None, None);
             let fork = ThreadForkParams { thread_id, last_turn_id, before_turn_id, exclude_turns: true, start };
-            return self.request(fork).await;
+            // Only the answer to a resume says which mode the copy is in.
+            return self.resume(self.request(fork).await?.thread.id, ThreadChoices::default()).await;
         }
         let stored = self.request(ThreadReadParams { thread_id, include_turns: false }).await?.thread;
         // Its questions are another client's to answer, and this one would decline them.
@@ -89,8 +92,13 @@ impl Server {
         {
             self.expect_repository(&stored.cwd).await?;
         }
+        self.resume(thread_id, choices).await
+    }
+
+    async fn resume(&self, thread_id: ThreadId, choices: ThreadChoices) -> Result<Scene, ExecError> {
         let resume = ThreadResumeParams { thread_id, exclude_turns: true, initial_turns_page: None, choices };
-        Ok(self.request(resume).await?.opened)
+        let ThreadResumeResponse { opened, collaboration_mode, .. } = self.request(resume).await?;
+        Ok(Scene::of_opened(opened, collaboration_mode.map_or(ModeKind::Default, |known| known.mode)))
     }
 }
 
@@ -103,11 +111,11 @@ impl Place for Server {
     }
 
     async fn open(&self, job: &Job, earlier: Option<ThreadId>) -> Result<(RemoteThread, Scene), ExecError> {
-        let mut opened = self.open_as_it_is(job, earlier).await?;
-        let thread = RemoteThread { client: self.client.clone(), id: opened.thread.id };
+        let mut scene = self.open_as_it_is(job, earlier).await?;
+        let thread = RemoteThread { client: self.client.clone(), id: scene.thread };
         if !job.skip_git_repo_check
-            && !matches!(opened.sandbox, SandboxPolicy::ReadOnly { .. })
-            && let Err(error) = self.expect_repository(&opened.cwd).await
+            && !matches!(scene.sandbox, SandboxPolicy::ReadOnly { .. })
+            && let Err(error) = self.expect_repository(&scene.cwd).await
         {
             if job.makes_thread() {
                 self.delete(thread.id).await;
@@ -115,9 +123,10 @@ impl Place for Server {
             return Err(error);
         }
         let overrides = if job.leaves_plan_mode() {
+            scene.mode = ModeKind::Default;
             Some(ModeKind::Default.into())
-        } else if earlier.is_none() && opened.approval_policy != ApprovalPolicy::Untrusted {
-            opened.approval_policy = ApprovalPolicy::Never;
+        } else if earlier.is_none() && scene.approval_policy != ApprovalPolicy::Untrusted {
+            scene.approval_policy = ApprovalPolicy::Never;
             Some(SettingsOverrides { approval_policy: Some(ApprovalPolicy::Never), ..SettingsOverrides::default() })
         } else {
             None
@@ -125,7 +134,6 @@ impl Place for Server {
         if let Some(overrides) = overrides {
             self.request(ThreadSettingsUpdateParams { thread_id: thread.id, overrides }).await?;
         }
-        let scene = Scene::of_opened(opened);
         Ok((thread, if job.review.is_some() { scene.for_review(None) } else { scene }))
     }
 

@@ -24,13 +24,13 @@ use crate::{Error, json::text};
 #[derive(clap::Args)]
 pub struct Args {
     /// The fleet's address [default: $LATIGO_SERVER]
-    #[arg(long, value_name = "URL", global = true)]
+    #[arg(long, value_name = "URL", global = true, help_heading = "Fleet")]
     server: Option<String>,
     /// Take your token from this file [default: $LATIGO_TOKEN]
-    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Fleet")]
     token_file: Option<PathBuf>,
     /// Send the token over http:// to another machine, on a network that encrypts by itself
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Fleet")]
     allow_plaintext: bool,
     #[command(subcommand)]
     command: Command,
@@ -42,7 +42,7 @@ enum Command {
     Submit {
         /// The name that the fleet has for the repository
         repository: String,
-        /// What to do, or - to read that from stdin
+        /// The task. With `-`, it is read from stdin
         prompt: String,
         /// The branch, tag or commit to start from
         #[arg(long = "ref", value_name = "REF")]
@@ -56,19 +56,28 @@ enum Command {
     },
     /// List your tasks, newest first
     List {
-        /// How many
-        #[arg(short = 'n', long, default_value_t = 50)]
+        /// The most tasks to print
+        #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 50)]
         limit: u16,
-        /// Print one JSON object a line
+        /// Print each as a line of JSON
         #[arg(long)]
         json: bool,
     },
     /// Show what a task does, until it ends. The exit code is 0 if it completed
-    Watch { id: ThreadId },
+    Watch {
+        /// The task's id
+        id: ThreadId,
+    },
     /// Print a task's changes so far, for `git apply`
-    Diff { id: ThreadId },
+    Diff {
+        /// The task's id
+        id: ThreadId,
+    },
     /// Stop a task. Its changes so far are kept
-    Cancel { id: ThreadId },
+    Cancel {
+        /// The task's id
+        id: ThreadId,
+    },
 }
 
 impl Args {

@@ -8,6 +8,7 @@ mod stream;
 use std::{mem, path::PathBuf};
 
 use latigo_protocol::*;
+use latigo_words::{Activity, LiveText};
 
 use self::{agents::SubAgents, look::Look, stream::MessageStream};
 use crate::text::{Para, Stylize};
@@ -32,7 +33,7 @@ struct Open {
     item: ThreadItem,
     message: MessageStream,
     /// Output, reasoning or progress.
-    tail: String,
+    tail: LiveText,
     /// A resumed turn does not say whether its last message has ended.
     may_be_over: bool,
 }
@@ -105,7 +106,7 @@ impl Transcript {
             let (count, is_running) = (turn.items.len(), turn.status == TurnStatus::InProgress);
             for (index, item) in mem::take(&mut turn.items).into_iter().enumerate().skip(to_skip) {
                 let is_text = matches!(item, ThreadItem::AgentMessage { .. } | ThreadItem::Reasoning { .. });
-                let status = latigo_words::Activity::of(&item, &self.cwd).and_then(|activity| activity.status);
+                let status = Activity::of(&item, &self.cwd).and_then(|activity| activity.status);
                 if is_running && (status == Some(ItemStatus::InProgress) || is_text && index + 1 == count) {
                     self.open.push(Open { may_be_over: is_text, ..Open::new(item) });
                 } else {
@@ -127,7 +128,7 @@ impl Transcript {
     /// The heading of the reasoning that is going on, if any is.
     pub(crate) fn thought(&self) -> Option<&str> {
         let open = self.open.iter().rfind(|open| matches!(open.item, ThreadItem::Reasoning { .. }))?;
-        let heading = open.tail.lines().rev().find_map(|line| line.trim().strip_prefix("**")?.strip_suffix("**"));
+        let heading = open.tail.end().lines().rev().find_map(|line| line.trim().strip_prefix("**")?.strip_suffix("**"));
         Some(heading.unwrap_or("Thinking"))
     }
 
@@ -144,7 +145,7 @@ impl Transcript {
         let paras_of = |open: &Open| match &open.item {
             ThreadItem::AgentMessage { .. } => open.message.rest(self.width),
             ThreadItem::UserMessage { .. } | ThreadItem::Reasoning { .. } => Vec::new(),
-            item => spaced(self.look().running(item, &open.tail)),
+            item => spaced(self.look().running(item, &open.tail.as_output())),
         };
         self.open.iter().flat_map(paras_of).chain(self.deferred.clone()).chain(spaced(self.agents.rows())).collect()
     }
@@ -172,7 +173,8 @@ impl Open {
             ThreadItem::CommandExecution(command) => command.aggregated_output.take().unwrap_or_default(),
             _ => String::new(),
         };
-        let mut open = Self { item, message: MessageStream::default(), tail: String::new(), may_be_over: false };
+        let tail = LiveText::keeping(LIVE_TAIL_BYTES);
+        let mut open = Self { item, message: MessageStream::default(), tail, may_be_over: false };
         open.extend(&so_far);
         open
     }
@@ -181,7 +183,6 @@ impl Open {
         if let ThreadItem::AgentMessage { .. } = self.item {
             return self.message.push(text);
         }
-        self.tail += text;
-        self.tail.drain(..self.tail.floor_char_boundary(self.tail.len().saturating_sub(LIVE_TAIL_BYTES)));
+        self.tail.push(text);
     }
 }

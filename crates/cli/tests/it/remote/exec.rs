@@ -100,3 +100,19 @@ fn a_run_does_not_join_a_turn_that_is_another_clients() {
     let run = world.run(&["exec", "--remote", "unix://", "resume", &thread, "and more"]);
     assert!(run.code == Some(2) && run.stderr.contains("has a turn running") && world.model.requests().len() == 1);
 }
+
+#[test]
+fn a_refusal_in_plan_mode_is_put_down_to_that() {
+    let world = world();
+    let _server = super::listen(&world);
+    let mut client = super::attach(&world);
+    let thread = client.thread(json!({}));
+    client.turn(&thread, "hello");
+    let plan = json!({ "mode": "plan", "settings": { "model": "" } });
+    client.call("thread/settings/update", json!({ "threadId": thread, "collaborationMode": plan }));
+    for way in [&["resume"][..], &["fork"], &["resume", "--ephemeral"]] {
+        world.model.then(shell("touch made")).then(say("no"));
+        let run = world.run(&[&["exec", "--remote", "unix://"], way, &[&thread, "go"]].concat());
+        assert!(run.stderr.contains("the thread is in plan mode"), "{run:?}");
+    }
+}

@@ -134,3 +134,13 @@ fn a_long_block_of_code_loses_no_line_as_it_streams() {
     idle_with(&app, "The end.");
     assert!(app.history().contains(&(lines.join("    ") + "\n  The end.")), "{}", app.history());
 }
+
+#[test]
+fn output_that_is_too_long_to_follow_says_so_until_its_end_comes() {
+    let world = world();
+    world.model.then(shell("seq 200000; until [ -e go ]; do sleep 0.02; done; echo THE$((1 + 1))END"));
+    let app = open(&world, &["work"]);
+    app.wait_for("too long to follow");
+    world.write("go", "");
+    assert!(!idle_with(&app, "THE2END").contains("too long to follow"));
+}
