@@ -31,9 +31,12 @@ pub(crate) const KEYS: [(&str, &str); 15] = [
 impl App {
     pub(crate) fn press(&mut self, key: Key) {
         let is_after_esc = mem::take(&mut self.is_after_esc);
-        if self.dialogs.press(&key) {
-            return;
+        for key in self.dialogs.press(key) {
+            self.press_outside_dialogs(key, is_after_esc);
         }
+    }
+
+    fn press_outside_dialogs(&mut self, key: Key, is_after_esc: bool) {
         let is_empty = self.composer.is_empty();
         let is_stopping = self.session.iter().flat_map(|session| &session.turn).any(|turn| turn.is_stopping);
         match key {

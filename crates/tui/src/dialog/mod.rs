@@ -40,6 +40,8 @@ pub(crate) enum Reaction {
     Taken,
     Closed,
     Ignored,
+    /// The key is ignored, and shows that this one before it was not meant for the dialog either.
+    Returned(Key),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -105,25 +107,26 @@ impl Dialogs {
         }
     }
 
-    /// Returns whether the key was for a dialog.
-    pub(crate) fn press(&mut self, key: &Key) -> bool {
+    /// Returns the keys that are for the rest of the app.
+    pub(crate) fn press(&mut self, key: Key) -> Vec<Key> {
         self.0.retain(|slot| slot.dialog.strong_count() > 0);
         let Some((dialog, Guard::Lifted)) = self.front() else {
             self.stir();
-            return false;
+            return vec![key];
         };
-        let reaction = dialog.borrow_mut().press(if *key == Key::Ctrl('c') { &Key::Esc } else { key });
-        let is_writing = matches!(key, Key::Char(_) | Key::Paste(_) | Key::Backspace);
-        match reaction {
-            Reaction::Closed => drop(self.0.pop_front()),
-            // Whoever writes on has not seen the question, and their next letter must not answer it.
-            Reaction::Ignored if is_writing && self.0[0].arrival == Arrival::Unbidden => {
-                self.set_guard(Guard::StillSince(Instant::now()));
-                return false;
+        let reaction = dialog.borrow_mut().press(if key == Key::Ctrl('c') { &Key::Esc } else { &key });
+        let written = match reaction {
+            Reaction::Returned(earlier) => vec![earlier, key],
+            Reaction::Ignored if key.is_writing() && self.0[0].arrival == Arrival::Unbidden => vec![key],
+            Reaction::Ignored if matches!(key, Key::Ctrl('d' | 'l' | 't' | 'z')) => return vec![key],
+            Reaction::Ignored | Reaction::Taken => return Vec::new(),
+            Reaction::Closed => {
+                self.0.pop_front();
+                return Vec::new();
             }
-            Reaction::Ignored => return !matches!(key, Key::Ctrl('d' | 'l' | 't' | 'z')),
-            Reaction::Taken => {}
-        }
-        true
+        };
+        // Whoever writes on may not have seen the question, and their next letter must not answer it.
+        self.set_guard(Guard::StillSince(Instant::now()));
+        written
     }
 }

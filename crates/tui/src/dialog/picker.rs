@@ -2,7 +2,7 @@
 
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Dialog, Heading, Reaction};
+use super::{Arrival, Dialog, Heading, Reaction};
 use crate::{
     composer::Editor,
     terminal::Key,
@@ -19,8 +19,6 @@ pub(crate) struct Choice<T> {
     label: String,
     detail: String,
     key: Option<Key>,
-    /// Its key only selects it, and Enter has to follow.
-    is_weighty: bool,
 }
 
 pub(crate) struct Picker<T> {
@@ -32,16 +30,21 @@ pub(crate) struct Picker<T> {
     hint: &'static str,
     /// Counts among the choices that match the search.
     selected: usize,
-    /// Whether nothing counts as selected until the user selects it, and whether they have yet to.
+    /// Whether nothing counts as selected until the user selects it.
     is_wary: bool,
+    /// Whether they have yet to.
     is_blank: bool,
+    /// Whether a choice's letter only selects it, so that Enter has to follow.
+    confirms_letters: bool,
+    /// The last key, if it was such a letter. The next one shows whether it was the start of a message.
+    held_letter: Option<Key>,
     /// Counts among all.
     picked: Option<usize>,
 }
 
 impl<T> Choice<T> {
     pub(crate) fn new(value: T, label: impl Into<String>) -> Self {
-        Self { value, label: label.into(), detail: String::new(), key: None, is_weighty: false }
+        Self { value, label: label.into(), detail: String::new(), key: None }
     }
 
     pub(crate) fn detail(self, detail: impl Into<String>) -> Self {
@@ -51,11 +54,6 @@ impl<T> Choice<T> {
     /// In place of its number.
     pub(crate) fn on(self, key: Key) -> Self {
         Self { key: Some(key), ..self }
-    }
-
-    /// As [`Self::on`], for a choice that the first letter of a message must not make.
-    pub(crate) fn on_confirmed(self, key: Key) -> Self {
-        Self { is_weighty: true, ..self.on(key) }
     }
 
     fn shortcut(&self, index: usize) -> Option<Key> {
@@ -77,6 +75,8 @@ impl<T> Picker<T> {
             selected: 0,
             is_wary: false,
             is_blank: false,
+            confirms_letters: false,
+            held_letter: None,
             picked: None,
         }
     }
@@ -89,6 +89,11 @@ impl<T> Picker<T> {
     /// For an approval, which an Enter that was meant for the composer must not give.
     pub(crate) fn wary(self) -> Self {
         Self { is_wary: true, is_blank: true, ..self }
+    }
+
+    /// Where the user may be about to write, the first letter of "yes, but" or "please" must not be an answer.
+    pub(crate) fn arriving(self, arrival: Arrival) -> Self {
+        Self { confirms_letters: arrival == Arrival::Unbidden, ..self }
     }
 
     pub(crate) fn hint(self, hint: &'static str) -> Self {
@@ -131,6 +136,19 @@ impl<T> Picker<T> {
             wanted.is_empty() || [label, detail].iter().any(|text| text.to_lowercase().contains(&wanted))
         };
         (0..self.choices.len()).filter(is_match).collect()
+    }
+
+    fn with_shortcut(&self, key: &Key) -> Option<usize> {
+        let has_it = |index: &usize| self.choices[*index].shortcut(*index).as_ref() == Some(key);
+        (0..self.choices.len()).find(has_it).filter(|_| self.search.is_none())
+    }
+
+    fn select(&mut self, at: usize) {
+        (self.selected, self.is_blank) = (at, false);
+    }
+
+    fn clear_selection(&mut self) {
+        (self.selected, self.is_blank) = (0, self.is_wary);
     }
 
     /// Details line up after the widest of the short labels that have one.
@@ -189,7 +207,13 @@ impl<T> Picker<T> {
             all if all > page => format!("{} of {all}", self.selected + 1),
             _ => String::new(),
         };
-        let hint = if self.is_wary && !self.is_blank { "Enter confirms" } else { self.hint };
+        let hint = if self.is_blank {
+            "Choose with a letter or the arrows"
+        } else if self.is_wary || self.held_letter.is_some() {
+            "Enter confirms"
+        } else {
+            self.hint
+        };
         let footer: Vec<&str> = [&place, hint].into_iter().filter(|part| !part.is_empty()).collect();
         if !footer.is_empty() {
             view.add(&Para::of(footer.join(" · ").dim()).fit(Fit::Clipped).after("  "), size.width);
@@ -200,27 +224,38 @@ impl<T> Picker<T> {
 
 impl<T> Dialog for Picker<T> {
     fn press(&mut self, key: &Key) -> Reaction {
+        if let Some(letter) = self.held_letter.take()
+            && key.is_writing()
+        {
+            self.clear_selection();
+            return Reaction::Returned(letter);
+        }
         let matches = self.matches();
         let count = matches.len().max(1);
-        let is_shortcut = |index: &usize| self.choices[*index].shortcut(*index).as_ref() == Some(key);
-        let by_shortcut = (0..self.choices.len()).find(is_shortcut).filter(|_| self.search.is_none());
-        let was_blank = std::mem::replace(&mut self.is_blank, false);
-        match key {
-            _ if let Some(index) = by_shortcut.filter(|index| self.choices[*index].is_weighty) => self.selected = index,
-            _ if by_shortcut.is_some() => self.picked = by_shortcut,
-            Key::Enter | Key::Down if was_blank => (self.selected, self.is_blank) = (0, *key == Key::Enter),
-            Key::Enter => self.picked = matches.get(self.selected).copied(),
-            Key::Esc => return Reaction::Closed,
-            Key::Up => self.selected = (self.selected + count - 1) % count,
-            Key::Down | Key::Ctrl('r') => self.selected = (self.selected + 1) % count,
-            Key::PageUp => self.selected = self.selected.saturating_sub(PAGE),
-            Key::PageDown => self.selected = (self.selected + PAGE).min(count - 1),
+        match (key, self.with_shortcut(key)) {
+            (Key::Char('a'..='z'), Some(index)) if self.confirms_letters => {
+                self.select(index);
+                self.held_letter = Some(key.clone());
+            }
+            (_, Some(index)) => self.picked = Some(index),
+            (Key::Enter, _) if self.is_blank => {}
+            (Key::Enter, _) => self.picked = matches.get(self.selected).copied(),
+            (Key::Esc, _) => return Reaction::Closed,
+            (Key::Down, _) if self.is_blank => self.select(0),
+            (Key::Down | Key::Ctrl('r'), _) => self.select((self.selected + 1) % count),
+            (Key::Up, _) => self.select((self.selected + count - 1) % count),
+            (Key::PageUp, _) => self.select(self.selected.saturating_sub(PAGE)),
+            (Key::PageDown, _) => self.select((self.selected + PAGE).min(count - 1)),
             _ if self.search.as_mut().is_some_and(|search| *key == Key::Tab || search.press(key)) => {
-                self.selected = 0;
-                self.listener.as_ref().map(|listener| listener.send(key.clone()));
+                self.select(0);
+                if let Some(listener) = &self.listener {
+                    listener.send(key.clone()).ok();
+                }
             }
             _ => {
-                (self.selected, self.is_blank) = if self.is_wary { (0, true) } else { (self.selected, false) };
+                if self.is_wary {
+                    self.clear_selection();
+                }
                 return Reaction::Ignored;
             }
         }

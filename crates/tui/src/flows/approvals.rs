@@ -50,7 +50,7 @@ pub(super) async fn permissions(ui: &Ui, asked: &PermissionsApprovalParams) -> P
     let body = vec![Para::of(in_full(&permissions_title(&asked.permissions)))];
     let choices = [
         Choice::new(Decision::Accept, "Yes, for this turn").on(Key::Char('y')),
-        Choice::new(Decision::AcceptForSession, "Yes, while this thread is open").on_confirmed(Key::Char('a')),
+        Choice::new(Decision::AcceptForSession, "Yes, while this thread is open").on(Key::Char('a')),
     ];
     let choices = choices.into_iter().chain(self::choices(&USUAL[2..], "")).collect();
     let scope = match decide(ui, &asked.subject, "Widen the sandbox?", body, choices).await {
@@ -73,15 +73,16 @@ pub(super) async fn mcp_tool(ui: &Ui, asked: &McpElicitationParams, meta: &Value
         ("always", "Yes, and never ask again for this tool", 'p'),
     ];
     let lasting = lasting.into_iter().filter(|(span, ..)| may_last(span));
-    let choices = [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
-        .into_iter()
-        .chain(lasting.map(|(span, label, key)| {
-            Choice::new((ElicitationAction::Accept, Some(span)), label).on_confirmed(Key::Char(key))
-        }))
-        .chain([
-            Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
-            Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
-        ]);
+    let choices =
+        [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
+            .into_iter()
+            .chain(lasting.map(|(span, label, key)| {
+                Choice::new((ElicitationAction::Accept, Some(span)), label).on(Key::Char(key))
+            }))
+            .chain([
+                Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
+                Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
+            ]);
     let tool = meta["tool_name"].as_str().unwrap_or("a tool");
     let title = from(ui, asked.thread_id, &in_full(&format!("Call {tool} of {}?", asked.server_name)));
     let (action, span) =
@@ -132,8 +133,7 @@ fn choices(offered: &[Decision], what: &str) -> Vec<Choice<Decision>> {
             Decision::Cancel => (Key::Esc, "No, and stop".into()),
             Decision::ApplyNetworkPolicyAmendment { .. } => return None,
         };
-        let (choice, lasts) = (Choice::new(decision.clone(), label), matches!(key, Key::Char('a' | 'p')));
-        Some(if lasts { choice.on_confirmed(key) } else { choice.on(key) })
+        Some(Choice::new(decision.clone(), label).on(key))
     };
     offered.iter().filter_map(choice).collect()
 }

@@ -72,7 +72,7 @@ async fn consent(ui: &Ui, asked: &McpElicitationParams, yes: &str, more: Option<
         Choice::new(ElicitationAction::Cancel, "Not now").on(Key::Esc),
     ];
     let title = approvals::from(ui, asked.thread_id, &format!("The MCP server {} asks", asked.server_name));
-    let picker = Picker::new(title, choices).about([Para::of(in_full(&asked.message))]).about(more);
+    let picker = Picker::new(title, choices).about([Para::of(in_full(&asked.message))]).about(more).wary();
     ui.pick(picker, Arrival::Unbidden).await.unwrap_or_default()
 }
 

@@ -117,7 +117,7 @@ pub(crate) async fn offer_to_carry_out(ui: &Ui) -> Outcome {
         Choice::new(true, "Yes, leave plan mode and start").on(Key::Char('y')),
         Choice::new(false, "No, go on planning").on(Key::Char('n')),
     ];
-    let picker = Picker::new("Carry out this plan?", choices);
+    let picker = Picker::new("Carry out this plan?", choices).wary();
     let is_accepted = ui.pick(picker, Arrival::Unbidden).await == Some(true);
     if is_accepted { switch_and_send(ui, ModeKind::Default, "Carry out the plan.".into()).await } else { Ok(()) }
 }

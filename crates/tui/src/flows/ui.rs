@@ -104,7 +104,7 @@ impl Ui {
     }
 
     pub(super) async fn pick<T: 'static>(&self, picker: Picker<T>, arrival: Arrival) -> Option<T> {
-        let picker = Rc::new(RefCell::new(picker));
+        let picker = Rc::new(RefCell::new(picker.arriving(arrival)));
         self.show(picker.clone(), arrival).await;
         picker.borrow_mut().take_picked()
     }

@@ -57,6 +57,13 @@ pub(crate) enum Key {
     PageDown,
 }
 
+impl Key {
+    /// Whether someone who writes a message would press it.
+    pub(crate) fn is_writing(&self) -> bool {
+        matches!(self, Self::Char(_) | Self::Paste(_) | Self::Backspace)
+    }
+}
+
 /// Stops reading when it is dropped.
 pub(super) struct Reader(Option<(UnixStream, JoinHandle<()>)>);
 

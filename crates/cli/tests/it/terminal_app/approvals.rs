@@ -13,7 +13,7 @@ fn a_turn_waits_for_its_approval_and_then_goes_on() {
     app.press("make the file\r");
     assert_screen(&world, "command_approval", &asked(&app, "Run this command?"));
     assert!(!world.exists("../outside"));
-    app.press("y");
+    app.press("y\r");
     idle_with(&app, "Made.");
     assert!(world.exists("../outside"));
     assert_screen(&world, "after_leaving", &quit(app));
@@ -25,7 +25,7 @@ fn no_lets_the_turn_go_on_and_esc_stops_it() {
     world.model.then(escalated("touch ../first")).then(escalated("touch ../second"));
     let app = open(&world, &["work"]);
     asked(&app, "touch ../first");
-    app.press("n");
+    app.press("n\r");
     asked(&app, "touch ../second");
     app.press(ESC);
     idle_with(&app, "Stopped.");
@@ -59,9 +59,9 @@ fn keys_that_were_under_way_do_not_answer() {
     let app = open(&world, &["work"]);
     asked(&app, "touch ../first");
     app.type_ahead("yap");
-    app.press("y");
+    app.press("y\r");
     asked(&app, "touch ../second");
-    app.press("n");
+    app.press("n\r");
     app.wait_until("the keys in the composer", |screen| screen.contains("• done") && screen.contains("▌ yap"));
     assert!(world.exists("../first") && !world.exists("../second"));
 }
@@ -75,11 +75,11 @@ fn a_patch_is_shown_whole_even_if_it_is_taller_than_the_screen() {
     world.model.then(patch(&format!("*** Add File: long.txt{long}")));
     let app = open(&world, &["--sandbox", "read-only", "edit"]);
     assert_screen(&world, "patch_approval", &asked(&app, "Make these changes?"));
-    app.press("y");
+    app.press("y\r");
     asked(&app, "lines above");
     let history = app.history();
     assert!((1..=100).all(|number| history.contains(&format!("+ line {number}."))), "{history}");
-    app.press("n");
+    app.press("n\r");
     idle_with(&app, "declined");
     assert!(world.read("notes.txt") == "one\n2\nthree\n" && !world.exists("long.txt"));
 }
@@ -100,7 +100,7 @@ fn more_rights_are_asked_for_by_name() {
     world.model.then(shell("touch ~/cache"));
     let app = open(&world, &["work"]);
     assert_screen(&world, "permissions_approval", &asked(&app, "Widen the sandbox?"));
-    app.press("y");
+    app.press("y\r");
     idle_with(&app, "• done");
     assert!(world.user.join("cache").exists());
 }
@@ -111,7 +111,7 @@ fn a_sub_agents_question_says_whose_it_is() {
     delegate(&world, escalated("touch ../outside"));
     let app = open(&world, &["work"]);
     asked(&app, "Sub-agent 1: Run this command?");
-    app.press("y");
+    app.press("y\r");
     idle_with(&app, "Sub-agent 1 is done CHILD SAYS");
     assert!(world.exists("../outside"));
 }
@@ -141,9 +141,9 @@ fn an_mcp_tool_is_approved_and_its_form_is_checked_and_sent() {
     world.model.then(call("mcp__shop__ask", json!({ "message": "How many?", "requestedSchema": schema })));
     let app = open(&world, &["order"]);
     assert_screen(&world, "mcp_approval", &asked(&app, "Call ask of shop?"));
-    app.press("y");
+    app.press("y\r");
     asked(&app, "Fill in the form");
-    app.press("y").wait_for("? count");
+    app.press("y\r").wait_for("? count");
     assert_screen(&world, "mcp_form", &app.press("12\r").wait_for("It must be at most 9."));
     app.press("\x153\r").wait_for("? gift");
     app.press("1").wait_for("Your answers for shop");
@@ -159,9 +159,28 @@ fn a_message_that_is_typed_at_an_approval_does_not_give_it() {
     world.model.then(escalated("echo hi \r# a comment; touch ../ran"));
     let app = open(&world, &["work"]);
     asked(&app, "echo hi \u{240d}# a comment; touch ../ran");
-    app.press("\rplease stop").wait_for("lease stop");
-    app.press("\x15");
-    asked(&app, "touch ../ran");
-    idle_with(app.press("n"), "• done");
+    for message in ["yes, but first", "any", "please stop", "no, wait"] {
+        app.press("\r").press(message).wait_for(&format!("▌ {message}"));
+        app.press("\x15");
+        asked(&app, "touch ../ran");
+    }
+    idle_with(app.press("n\r"), "• done");
     assert!(!world.exists("../ran") && !world.home.join("rules").exists());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_host_that_is_not_listed_is_asked_about() {
+    let (world, site) = (world(), Site::saying("PAGE"));
+    if !has("user namespaces", !world.run(&["doctor"]).stdout.contains("level landlock")) || !crate::has_program("curl")
+    {
+        return;
+    }
+    let hosts = "sandbox.hosts = { 'new.test' = '127.0.0.1' }";
+    world.configure(&format!("{hosts}\nsandbox.allowed_domains = ['127.0.0.1:{}']", site.port()));
+    world.model.then(shell(&format!("curl -sS http://new.test:{}/", site.port())));
+    let app = open(&world, &["work"]);
+    let screen = asked(&app, "don't ask again for this host");
+    assert!(screen.contains(&format!("new.test:{}?", site.port())) && site.visits().is_empty(), "{screen}");
+    idle_with(app.press("y\r"), "│ PAGE");
 }

@@ -78,7 +78,7 @@ fn a_plan_is_proposed_and_carried_out_only_on_a_yes() {
     assert_screen(&world, "plan", &asked(&app, "Carry out this plan?"));
     assert!(world.model.last_request().text.contains("You are in plan mode"));
     world.model.then(shell("touch made"));
-    idle_with(app.press("y"), "• done");
+    idle_with(app.press("y\r"), "• done");
     assert!(world.exists("made"));
     app.press("\x1b[Z").wait_for("· plan mode");
     quit(app);

@@ -46,6 +46,30 @@ fn chatgpt_is_signed_in_to_through_the_browser() {
 }
 
 #[test]
+fn login_replaces_the_key_of_a_thread_that_is_open() {
+    let world = newcomer();
+    Run::of(&mut world.command(&["login", "--with-api-key"]), "sk-OLD").ok();
+    let app = open(&world, &["hello"]);
+    idle_with(&app, "• done");
+    app.press("/login\r").wait_for("Sign in to OpenAI");
+    app.press("2").wait_for("Paste your OpenAI API key");
+    idle_with(app.press("sk-NEW\r"), "The key is stored.");
+    world.model.then(say("AGAIN"));
+    idle_with(app.press("more\r"), "AGAIN");
+    assert_eq!(world.model.last_request().headers["authorization"], "Bearer sk-NEW");
+}
+
+#[test]
+fn a_local_server_needs_no_key_and_no_welcome() {
+    let world = newcomer();
+    world.model.serve_page("/v1/models", &json!({ "data": [{ "id": "small" }] }));
+    let app = launch(&world, &["--oss", "--local-provider", "ollama", "hello"]);
+    app.wait_for("small · ");
+    wait_until("the model is asked", || !world.model.requests().is_empty());
+    assert_eq!(world.model.last_request().body["model"], "small");
+}
+
+#[test]
 fn another_provider_is_chosen_once_or_says_what_it_needs() {
     let world = newcomer();
     world.model.serve_page("/v1/models", &json!({ "data": [{ "id": "small" }, { "id": "large" }] }));
@@ -68,7 +92,7 @@ fn the_demo_runs_to_its_end_and_keeps_nothing() {
     asked(&app, WELCOME);
     app.press("4").wait_for("script · ");
     asked(app.press("\r"), "Run this command?");
-    idle_with(app.press("y"), "All four tests");
+    idle_with(app.press("y\r"), "All four tests");
     assert!(!quit(app).contains("latigo resume"));
     assert_eq!(world.root.join("temp").read_dir().unwrap().count(), 0);
     launch(&world, &["--demo"]).wait_for("script · ");
@@ -84,14 +108,16 @@ fn a_projects_settings_apply_only_once_they_are_trusted_as_shown() {
 
     let mut app = launch(&world, &[]);
     asked(&app, "model = 'theirs'");
+    app.press("your task").wait_for("▌ your task");
+    asked(app.press("\x15"), "model = 'theirs'");
     world.write(".codex/config.toml", "model = 'swapped'\n");
-    app.press("y");
+    app.press("y\r");
     assert_eq!(app.exit_code(), Some(1));
     assert!(app.history().replace('\n', "").contains("has changed since it was listed"));
 
     let app = launch(&world, &[]);
     asked(&app, "model = 'swapped'");
-    app.press("y").wait_for("swapped · ");
+    app.press("y\r").wait_for("swapped · ");
     launch(&world, &[]).wait_for("swapped · ");
 }
 

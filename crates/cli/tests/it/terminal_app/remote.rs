@@ -52,7 +52,7 @@ fn after_a_dropped_connection_it_shows_what_it_missed_once_and_the_open_approval
     // An answer that is given while the link is down is delivered later.
     link.go_down();
     app.wait_for(LOST);
-    app.press("y").wait_for("Enter steers");
+    app.press("y\r").wait_for("Enter steers");
     link.come_up();
     idle_with(&app, "AFTER");
     assert!(world.exists("../outside"));
@@ -79,7 +79,7 @@ fn leaving_leaves_the_approval_open_for_the_command_that_comes_back() {
 
     let app = launch(&world, &Vec::from_iter(command.split(' ')));
     asked(&app, "Run this command?");
-    idle_with(app.press("y"), "• done");
+    idle_with(app.press("y\r"), "• done");
     assert!(world.exists("../outside"));
 }
 
@@ -92,7 +92,7 @@ fn a_question_that_another_client_answers_goes_away() {
     asked(&first, "Run this command?");
     let second = launch(&world, &["--remote", &server.url, "resume", "--last"]);
     asked(&second, "Run this command?");
-    second.press("y");
+    second.press("y\r");
     assert!(!idle_with(&first, "• done").contains("Run this command?") && world.exists("../outside"));
 }
 

@@ -98,7 +98,7 @@ fn every_size_of_window_gets_through_a_turn_with_an_approval() {
         wait_until("the question is drawn", || app.output().contains("\x1b[6n"));
         app.resize(COLUMNS, ROWS);
         asked(&app, "No, and stop");
-        idle_with(app.press("y"), "• done");
+        idle_with(app.press("y\r"), "• done");
         assert!(world.exists("../outside"));
     }
 }
