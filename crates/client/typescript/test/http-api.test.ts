@@ -106,6 +106,19 @@ test("any of several web servers on one app server can serve the next request", 
   assert.match(await outcome(three, `/api/answers/${id}`, ACCEPT), /^410/);
 });
 
+test("a mistyped answer is refused, and leaves its question open", async (t) => {
+  const w = await world(t, escalated("touch made"));
+  const server = await w.serve();
+  const thread = await startTurn(server);
+  const answers = `/api/answers/${(await first(server, thread, APPROVAL)).id}`;
+  for (const body of ['{"decision":"acept"}', '{"decison":"accept"}', '"accept"']) {
+    assert.match(await outcome(server, answers, { body }), /^400 .*no answer to an approval/);
+  }
+  assert.equal(await outcome(server, answers, ACCEPT), "204 ");
+  await first(server, thread, "turn/completed");
+  assert(w.exists("made"));
+});
+
 test("an app server that refuses or has gone is reported", async (t) => {
   const w = await world(t);
   const upstream = await w.listen();

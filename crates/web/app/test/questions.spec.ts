@@ -1,6 +1,9 @@
 // What the agent asks, and how the user answers.
 
+import { once } from "node:events";
 import fs from "node:fs";
+import http from "node:http";
+import type { AddressInfo } from "node:net";
 import { expect } from "@playwright/test";
 import { button, call, escalated, say, send, test, timeline } from "./fixtures.js";
 
@@ -18,6 +21,23 @@ test("approvals are answered once, for a prefix, or with no", async ({ page, sta
   }
   await expect(timeline(page).locator("strong")).toHaveText("done");
   expect(["refused", "once", "always", "unasked"].filter((name) => !stage.exists(name))).toEqual(["refused"]);
+});
+
+test("a host that is not listed is asked about", async ({ page, stage, server }) => {
+  test.skip(process.platform !== "linux", "the allowlist needs Linux");
+  const site = http.createServer((_, response) => response.end("THE PAGE")).listen(0, "127.0.0.1");
+  await once(site.unref(), "listening");
+  const { port } = site.address() as AddressInfo;
+  const host = `new.test:${port}`;
+  const allowlist = `sandbox.allowed_domains = ['127.0.0.1:${port}']\nsandbox.hosts = { 'new.test' = '127.0.0.1' }\n`;
+  fs.appendFileSync(`${stage.home}/config.toml`, allowlist);
+  stage.script.main.push(call("exec_command", { cmd: `curl -sS http://${host}/` }));
+  await page.goto(server.url);
+  await send(page, "fetch it");
+  await expect(page.getByRole("region", { name: /^Let it/ })).toContainText(host);
+  await button(page, "Allow once").click();
+  await expect(timeline(page)).toContainText("Done after");
+  expect(JSON.parse(stage.requests[1] ?? "").input.at(-1).output).toContain("THE PAGE");
 });
 
 test("the agent's question is answered", async ({ page, stage, server }) => {

@@ -155,3 +155,15 @@ test("with no model set up, the page says what is missing", async ({ page, stage
   await send(page, "begin");
   await expect(page.getByRole("alert").first()).toContainText("OPENAI_API_KEY");
 });
+
+test("output that is too long to follow says so until its end comes", async ({ page, stage, server }) => {
+  const cmd = "seq 200000; until [ -e go ]; do sleep 0.02; done; echo THE END";
+  stage.script.main.push(call("exec_command", { cmd, yield_time_ms: 30_000 }));
+  await page.goto(server.url);
+  await send(page, "count");
+  await expect(page.locator(".output")).toContainText("too long to follow");
+  fs.writeFileSync(`${stage.process.cwd}/go`, "");
+  await expect(timeline(page)).toContainText("Done after");
+  await button(page, /seq 200000/).click();
+  await expect(page.locator(".output")).toHaveText(/THE END\s*$/);
+});

@@ -9,6 +9,8 @@ export interface ItemRow {
   turnId: protocol.TurnId;
   item: Signal<protocol.ThreadItem>;
   isOpen: Signal<boolean>;
+  /** How much output has come since the item started. */
+  outputBytes: Signal<number>;
   /** The user's choice. It is kept here because a row that is scrolled out of sight has no element. */
   isUnfolded: Signal<boolean | undefined>;
 }
@@ -16,7 +18,7 @@ export interface ItemRow {
 export type Row =
   ItemRow | { kind: "turnEnd"; key: string; turn: protocol.Turn } | { kind: "notice"; key: string; text: string };
 
-/** The server keeps less than this of a command's output, too. */
+/** Of a running command's output, only this much of the end is shown. */
 const MAX_OUTPUT_LENGTH = 256 << 10;
 
 export class Timeline {
@@ -57,7 +59,9 @@ export class Timeline {
       case "item/reasoning/textDelta":
       case "item/commandExecution/outputDelta": {
         const row = this.#items.get(keyOf(params.turnId, params.itemId));
-        if (row) row.item.value = extended(row.item.value, params);
+        if (!row) break;
+        row.item.value = extended(row.item.value, params);
+        if (method === "item/commandExecution/outputDelta") row.outputBytes.value += bytesIn(params.delta);
         break;
       }
       case "turn/completed":
@@ -82,8 +86,10 @@ export class Timeline {
       turnId,
       item: signal(item),
       isOpen: signal(isOpen),
+      outputBytes: signal(0),
       isUnfolded: signal(undefined),
     };
+    row.outputBytes.value = isOpen && item.type === "commandExecution" ? bytesIn(item.aggregatedOutput ?? "") : 0;
     row.item.value = item;
     row.isOpen.value = isOpen;
     this.#items.set(key, row);
@@ -137,4 +143,8 @@ function extended(item: protocol.ThreadItem, more: protocol.DeltaNotification): 
     default:
       return item;
   }
+}
+
+function bytesIn(text: string): number {
+  return new TextEncoder().encode(text).length;
 }

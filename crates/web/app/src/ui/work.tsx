@@ -72,9 +72,14 @@ export function Work({ row, item, cwd }: Props<protocol.ThreadItem>) {
   }
 }
 
+/** The server streams this much of a command's output, less at most one character that the limit cuts in two. */
+const STREAMED_BYTES = (512 << 10) - 3;
+const HELD_BACK = "\n… the output is too long to follow; its end is shown when the command ends";
+
 function Command({ row, item, cwd }: Props<protocol.CommandExecution>) {
   const { status, exitCode, durationMs, aggregatedOutput, commandActions: actions } = item;
   const script = scriptOf(item.command);
+  const heldBack = row.outputBytes.value >= STREAMED_BYTES ? HELD_BACK : "";
   const reads = actions.flatMap((action) => (action.type === "read" ? relativeTo(cwd, action.path) : []));
   const isRead = status === "completed" && reads.length > 0 && reads.length === actions.length;
   const isSearch = actions.length > 0 && actions.every(({ type }) => type === "search" || type === "listFiles");
@@ -98,7 +103,7 @@ function Command({ row, item, cwd }: Props<protocol.CommandExecution>) {
     >
       <div class="card">
         <pre class="script">{script}</pre>
-        {aggregatedOutput && <Output text={aggregatedOutput} />}
+        {aggregatedOutput && <Output text={aggregatedOutput + heldBack} />}
       </div>
     </Fold>
   );
