@@ -45,7 +45,10 @@ impl AnswerFile {
 
     /// This write is not sandboxed, so it must not follow a link that the agent has left for it.
     pub(crate) fn write(self, answer: &str) -> Result<(), ExecError> {
-        let written = if real_path(&self.path).ok() != self.destination {
+        let written = if answer.is_empty() {
+            // Emptying the file would lose what it holds, and a success would pass that off as the answer.
+            Err(io::Error::other("the agent gave none, so the file is as it was"))
+        } else if real_path(&self.path).ok() != self.destination {
             Err(io::Error::other("a symbolic link on the way to it changed during the run"))
         } else if is_special(&self.path) && !self.was_special {
             Err(io::Error::other("it is no longer a regular file"))

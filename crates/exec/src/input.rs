@@ -1,7 +1,9 @@
 //! The prompt: from the command line, from stdin, or from both.
 
 use std::{
+    fs,
     io::{self, BufRead, IsTerminal, Read},
+    os::unix::process::parent_id,
     thread,
     time::Duration,
 };
@@ -36,11 +38,13 @@ pub(crate) async fn prompt(job: &Job) -> Result<Prompt, ExecError> {
     Ok(Prompt { input, ..Prompt::default() })
 }
 
-/// With `patience`, a pipe that has said nothing by then counts as empty.
+/// With `patience`, a pipe that has said nothing by then counts as empty, unless it comes from a command in a pipeline.
 pub(crate) async fn read_stdin(patience: Option<Duration>) -> Result<String, ExecError> {
-    let ((spoke, first_byte), (done, mut all)) = (oneshot::channel::<()>(), oneshot::channel());
+    let (spoke, first_byte) = oneshot::channel::<()>();
+    let (done, mut all) = oneshot::channel();
     thread::Builder::new().spawn(move || {
-        let (mut stdin, mut bytes) = (io::stdin().lock().take(MAX_STDIN_BYTES + 1), Vec::new());
+        let mut stdin = io::stdin().lock().take(MAX_STDIN_BYTES + 1);
+        let mut bytes = Vec::new();
         // White space alone says nothing.
         while let Ok(blank @ [_, ..]) = stdin.fill_buf()
             && blank.trim_ascii().is_empty()
@@ -52,7 +56,7 @@ pub(crate) async fn read_stdin(patience: Option<Duration>) -> Result<String, Exe
         drop(spoke);
         done.send(stdin.read_to_end(&mut bytes).map(|_| bytes))
     })?;
-    if tokio::time::timeout(patience.unwrap_or(Duration::MAX), first_byte).await.is_err() {
+    if tokio::time::timeout(patience.unwrap_or(Duration::MAX), first_byte).await.is_err() && !is_in_a_pipeline() {
         eprintln!("Nothing came on stdin, so it is left out. Pass `-` as the task to wait for it.");
         return Ok(String::new());
     }
@@ -68,4 +72,14 @@ pub(crate) async fn read_stdin(patience: Option<Duration>) -> Result<String, Exe
         return Err(ExecError::Usage("stdin may hold at most 64 MiB"));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
+}
+
+/// Whether stdin is another command's output, as in `make | tail | latigo exec`, which is meant to be read however late
+/// it comes. A shell lets go of such a pipe, whereas a parent that has merely left stdin open holds one end of it.
+/// Only Linux tells.
+fn is_in_a_pipeline() -> bool {
+    let Ok(pipe) = fs::read_link("/proc/self/fd/0") else { return false };
+    let Ok(of_parent) = fs::read_dir(format!("/proc/{}/fd", parent_id())) else { return false };
+    let mut held = of_parent.flatten().filter_map(|descriptor| fs::read_link(descriptor.path()).ok()).peekable();
+    pipe.to_string_lossy().starts_with("pipe:") && held.peek().is_some() && held.all(|file| file != pipe)
 }

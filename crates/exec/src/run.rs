@@ -141,12 +141,8 @@ async fn unless_stopped<T>(stop: &mut Stop, work: impl Future<Output = Result<T,
     }
 }
 
-/// With no answer, the file is left alone.
 fn deliver(answer: &str, prints: bool, file: Option<AnswerFile>) -> Result<(), ExecError> {
-    if answer.is_empty() {
-        return Ok(());
-    }
-    if prints {
+    if prints && !answer.is_empty() {
         let text = if io::stdout().is_terminal() { printable(answer) } else { answer.into() };
         writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(&text))?;
     }

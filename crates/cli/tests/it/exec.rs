@@ -214,6 +214,15 @@ fn exec_goes_on_without_a_pipe_that_stays_silent() {
     assert!(output.stdout == b"done\n" && String::from_utf8(output.stderr).unwrap().contains("Nothing came on stdin"));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn exec_waits_for_a_slow_command_before_it_in_a_pipeline() {
+    let world = world();
+    let script = r#"touch log; { until [ -s log ]; do sleep 0.02; done; echo LATE; } | "$0" exec hi 2>log"#;
+    Run::of(world.other_command("bash").args(["-c", script]).arg(&world.program), "").ok();
+    assert!(world.read("log").starts_with("Waiting for") && world.model.last_request().text.contains("LATE"));
+}
+
 #[test]
 fn exec_fork_goes_on_in_a_copy() {
     let world = world();
@@ -430,7 +439,8 @@ fn the_answer_file_is_never_emptied_waited_on_or_mixed_with_events() {
     let world = world();
     world.write("answer", "KEEP");
     world.model.then(think("nothing to say"));
-    world.run(&["exec", "-o", "answer", "go"]).ok();
+    let run = world.run(&["exec", "-o", "answer", "go"]);
+    assert!(run.code == Some(1) && run.stderr.contains("the agent gave none"), "{run:?}");
     assert_eq!(world.read("answer"), "KEEP");
 
     world.model.then(shell("mkfifo pipe"));
