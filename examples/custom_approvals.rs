@@ -1,6 +1,8 @@
 //! Decides approvals in code: the agent may change files and run the tests, and beyond that only read.
 //!
-//!     cargo run -p latigo-examples --bin custom-approvals -- "Make the tests pass"
+//! ```sh
+//! cargo run -p latigo-examples --bin custom-approvals -- "Make the tests pass"
+//! ```
 
 use latigo_core::{
     Approval, Approver, Harness, Host, ThreadOptions, async_trait,

@@ -1,6 +1,8 @@
 //! Puts a model of your own behind the loop. This one needs no service: it runs what it is told, and reports back.
 //!
-//!     cargo run -p latigo-examples --bin custom-provider -- "ls"
+//! ```sh
+//! cargo run -p latigo-examples --bin custom-provider -- "ls"
+//! ```
 
 use futures::{StreamExt, stream};
 use latigo_core::{

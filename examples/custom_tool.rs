@@ -1,6 +1,8 @@
 //! Gives the agent a tool of your own:
 //!
-//!     cargo run -p latigo-examples --bin custom-tool -- "What is ticket 7 about?"
+//! ```sh
+//! cargo run -p latigo-examples --bin custom-tool -- "What is ticket 7 about?"
+//! ```
 
 use latigo_core::{
     Harness, Host, ThreadOptions, Tool, ToolFailure, ToolUse, async_trait, model::ToolSpec, protocol::ToolContent,

@@ -1,6 +1,8 @@
 //! Runs one turn with `latigo-core` alone, in the working directory and with your usual configuration:
 //!
-//!     cargo run -p latigo-examples --bin first-turn -- "What does this project do?"
+//! ```sh
+//! cargo run -p latigo-examples --bin first-turn -- "What does this project do?"
+//! ```
 
 use latigo_core::{
     Event, Harness, Host, ThreadOptions,

@@ -1,6 +1,8 @@
 //! Runs an agent for each file, all at once, in one harness:
 //!
-//!     cargo run -p latigo-examples --bin many-agents -- docs/*.md
+//! ```sh
+//! cargo run -p latigo-examples --bin many-agents -- docs/*.md
+//! ```
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use latigo_core::{Error, Harness, Host, ThreadOptions};

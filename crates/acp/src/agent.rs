@@ -155,7 +155,8 @@ impl Agent {
     }
 
     fn order(&self, session: &SessionId, order: Order) -> Result<(), RpcError> {
-        self.sessions.get(&thread_id(session)?).ok_or_else(|| not_open(session)).map(|session| session.order(order))
+        self.sessions.get(&thread_id(session)?).ok_or_else(|| not_open(session))?.order(order);
+        Ok(())
     }
 }
 

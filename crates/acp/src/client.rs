@@ -29,8 +29,12 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(output: Output) -> Arc<Self> {
-        let (capabilities, requests_sent, unanswered) = Default::default();
-        Arc::new(Self { output, capabilities, requests_sent, unanswered })
+        Arc::new(Self {
+            output,
+            capabilities: OnceLock::new(),
+            requests_sent: AtomicI64::new(0),
+            unanswered: Mutex::default(),
+        })
     }
 
     pub(crate) async fn respond(&self, id: &RequestId, outcome: Result<impl Serialize, RpcError>) {
@@ -54,7 +58,8 @@ impl Client {
         params: impl Serialize,
         withdrawn: &CancellationToken,
     ) -> Option<T> {
-        let (id, (reply, answer)) = (RequestId::Number(self.requests_sent.fetch_add(1, Relaxed)), oneshot::channel());
+        let id = RequestId::Number(self.requests_sent.fetch_add(1, Relaxed));
+        let (reply, answer) = oneshot::channel();
         self.unanswered.lock().insert(id.clone(), reply);
         self.output.send(&json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params })).await;
         let answer = withdrawn.run_until_cancelled(answer).await;

@@ -32,11 +32,13 @@ impl Asking {
         let of_item = item.and_then(|item| tool_call::describe(&item, origin, false));
         let has_item = of_item.is_some();
         let mut call = of_item.unwrap_or_else(|| ToolCall::new(origin.id(&ItemId::generate()), ""));
-        (call.title, call.status) = (origin.title(&title), ToolCallStatus::Pending);
+        call.title = origin.title(&title);
+        call.status = ToolCallStatus::Pending;
         call.content.extend((!details.is_empty()).then(|| tool_call::verbatim(&details.join("\n"))));
 
         async move {
-            let (id, Self { client, session, question, withdrawn }) = (call.tool_call_id.clone(), self);
+            let id = call.tool_call_id.clone();
+            let Self { client, session, question, withdrawn } = self;
             client.update(session, (!has_item).then(|| SessionUpdate::ToolCall(call.clone()))).await;
             let options = decisions.iter().filter_map(option).collect();
             let request = RequestPermissionRequest::new(session.to_string(), call.into(), options);
@@ -70,7 +72,8 @@ impl Asking {
             ElicitationMode::Url { .. } => offered.url.is_some(),
         });
         let mut params = json!(mode);
-        (params["sessionId"], params["message"]) = (json!(self.session), in_full(&message).into());
+        params["sessionId"] = json!(self.session);
+        params["message"] = in_full(&message).into();
         let response =
             if can_ask { self.client.ask("elicitation/create", params, &self.withdrawn).await } else { None };
         fill_in(&self.question, response.unwrap_or_default());

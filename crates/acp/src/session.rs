@@ -132,7 +132,8 @@ impl Session {
     async fn obey(&mut self, order: Order) {
         match order {
             Order::Open { id, opening, extra_roots } => {
-                (self.transcript.cwd, self.extra_roots) = (self.thread.settings().cwd, extra_roots);
+                self.transcript.cwd = self.thread.settings().cwd;
+                self.extra_roots = extra_roots;
                 let opened = self.open(opening).await.map_err(refusal);
                 let commands = opened.is_ok().then(command::offer);
                 self.client.respond(&id, opened).await;

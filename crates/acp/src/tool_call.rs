@@ -61,7 +61,8 @@ pub(crate) fn describe(item: &ThreadItem, origin: Origin<'_>, has_ended: bool) -
             }
         }
         ThreadItem::ImageView { path, .. } => {
-            (call.kind, call.locations) = (ToolKind::Read, vec![ToolCallLocation::new(path)]);
+            call.kind = ToolKind::Read;
+            call.locations = vec![ToolCallLocation::new(path)];
         }
         ThreadItem::WebSearch { .. } => call.kind = ToolKind::Fetch,
         ThreadItem::McpToolCall(tool) => {

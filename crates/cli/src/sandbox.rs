@@ -32,8 +32,9 @@ impl Args {
             .confinement
             .as_ref()
             .map(|confinement| Level::detect().map(|level| Tripwire::set(&confinement.rules(), level)));
-        let (tripwire, sandbox, stop_signal) =
-            (tripwire.transpose()?, Sandbox::default(), latigo_launch::stop_signal()?);
+        let tripwire = tripwire.transpose()?;
+        let sandbox = Sandbox::default();
+        let stop_signal = latigo_launch::stop_signal()?;
         let child = workspace.spawn(&sandbox, workspace.command(self.command, Stdio::Inherit)).await?;
         let code = tokio::select! {
             code = child.process.wait() => ExitCode::from(code as u8),

@@ -126,7 +126,11 @@ impl Args {
 
     fn token(&self, host: &mut Host) -> Result<Token, TokenError> {
         match self.token_file.as_ref().map(|file| host.expand(file, &host.cwd)) {
-            Some(file) => Token::read(&file).inspect(|_| host.secrets.push(file)),
+            Some(file) => {
+                let token = Token::read(&file)?;
+                host.secrets.push(file);
+                Ok(token)
+            }
             None if self.demo => Token::random(),
             None => Token::stored(&host.token_file()),
         }

@@ -107,7 +107,9 @@ impl Args {
 
 /// Each set of `flags` goes on top of those before it.
 async fn open(mut options: Options, flags: Vec<Flags>, host: Host) -> Outcome {
-    let (mut thread, mut remote_flags, mut oss) = (ThreadOptions::default(), RemoteFlags::default(), false);
+    let mut thread = ThreadOptions::default();
+    let mut remote_flags = RemoteFlags::default();
+    let mut oss = false;
     // They are asked for on this very run, so they also change a thread that is resumed.
     thread.choices.config = host.overrides.clone().into_map();
     for flags in flags {
@@ -124,7 +126,8 @@ async fn open(mut options: Options, flags: Vec<Flags>, host: Host) -> Outcome {
     }
     if oss {
         let server = Harness::new(host.clone()).find_local_server(&thread).await?;
-        (thread.choices.model_provider, thread.choices.model) = (Some(server.provider.into()), Some(server.model));
+        thread.choices.model_provider = Some(server.provider.into());
+        thread.choices.model = Some(server.model);
     }
     let options = Options {
         choices: thread.choices,

@@ -147,14 +147,16 @@ pub(crate) struct Job {
 impl Args {
     pub async fn run(self, mut host: Host) -> ExitCode {
         let mut job = Job { prompt: self.prompt, ..Job::default() };
-        (job.options.source, job.options.originator) = (SessionSource::Exec, Some("latigo-exec".into()));
+        job.options.source = SessionSource::Exec;
+        job.options.originator = Some("latigo-exec".into());
         self.flags.apply(&mut job, &mut host);
         job.forks = matches!(self.action, Some(Action::Fork(_)));
         match self.action {
             Some(Action::Resume(sequel) | Action::Fork(sequel)) => sequel.apply(&mut job, &mut host),
             Some(Action::Review(ReviewArgs { review, flags })) => {
                 flags.apply(&mut job, &mut host);
-                (job.review, job.skip_git_repo_check) = (Some(review), true);
+                job.review = Some(review);
+                job.skip_git_repo_check = true;
                 let choices = &mut job.options.choices;
                 choices.config.extend(choices.model.clone().map(|model| ("review_model".into(), model.into())));
             }
@@ -179,7 +181,8 @@ impl Sequel {
         self.flags.apply(job, host);
         // With --last, a word on its own is not an id but the task.
         let prompt = self.prompt.or_else(|| self.earlier.thread.take_if(|_| self.earlier.last));
-        (job.prompt, job.earlier) = (prompt.or(job.prompt.take()), Some(self.earlier));
+        job.prompt = prompt.or(job.prompt.take());
+        job.earlier = Some(self.earlier);
     }
 }
 

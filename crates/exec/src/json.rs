@@ -51,7 +51,9 @@ fn counts(usage: TokenUsage) -> Value {
         "output_tokens": usage.output_tokens,
         "reasoning_output_tokens": usage.reasoning_output_tokens,
     });
-    usage.cost_usd.into_iter().for_each(|cost| counts["cost_usd"] = cost.into());
+    if let Some(cost) = usage.cost_usd {
+        counts["cost_usd"] = cost.into();
+    }
     counts
 }
 
@@ -194,7 +196,9 @@ fn talk(item: &ThreadItem) -> Option<Value> {
 }
 
 fn emit_item(event: &str, id: String, mut fields: Value) -> io::Result<()> {
-    fields.as_object_mut().map(|fields| fields.shift_insert(0, "id".into(), id.into()));
+    if let Some(fields) = fields.as_object_mut() {
+        fields.shift_insert(0, "id".into(), id.into());
+    }
     emit(json!({ "type": event, "item": fields }))
 }
 

@@ -27,7 +27,9 @@ pub struct ConfigFlags {
 impl ConfigFlags {
     /// Puts these flags on top of those that `host` already has.
     pub fn apply(self, host: &mut Host) {
-        self.overrides.into_iter().for_each(|upper| host.overrides.extend(upper));
+        for upper in self.overrides {
+            host.overrides.extend(upper);
+        }
         host.overrides.set("profile", self.profile);
     }
 

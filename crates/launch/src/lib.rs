@@ -107,8 +107,9 @@ fn report(outcome: Result<ExitCode, impl Display>) -> ExitCode {
 
 /// Takes over SIGINT, SIGTERM and SIGHUP from now on. The future gives the exit code that the first to come calls for.
 pub fn stop_signal() -> io::Result<impl Future<Output = ExitCode>> {
-    let (mut interrupt, mut terminate, mut hangup) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
         ExitCode::from(tokio::select! {
             _ = hangup.recv() => 129,

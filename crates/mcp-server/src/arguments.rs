@@ -71,14 +71,12 @@ impl Start {
             developer_instructions,
             ..ThreadChoices::default()
         };
-        (
-            prompt,
-            ThreadOptions {
-                choices,
-                source: SessionSource::AppServer,
-                originator: Some("latigo-mcp-server".into()),
-                ..ThreadOptions::default()
-            },
-        )
+        let options = ThreadOptions {
+            choices,
+            source: SessionSource::AppServer,
+            originator: Some("latigo-mcp-server".into()),
+            ..ThreadOptions::default()
+        };
+        (prompt, options)
     }
 }

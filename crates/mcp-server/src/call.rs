@@ -128,7 +128,8 @@ impl Call {
 
     async fn report(&mut self, doing: String, request: &RequestContext<RoleServer>) {
         let Some(token) = request.meta.get_progress_token() else { return };
-        (self.doing, self.reports) = (printable(&format!("{doing:.500}")), self.reports + 1);
+        self.doing = printable(&format!("{doing:.500}"));
+        self.reports += 1;
         let progress = ProgressNotificationParam::new(token, self.reports.into()).with_message(&self.doing);
         request.ct.run_until_cancelled(request.peer.notify_progress(progress)).await;
     }

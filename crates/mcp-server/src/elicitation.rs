@@ -33,7 +33,8 @@ impl Elicitation {
             Inquiry::Form { message, mode } => (message, mode),
         };
         let mut params = json!(mode);
-        (params["message"], params["threadId"]) = (in_full(&message).into(), json!(thread));
+        params["message"] = in_full(&message).into();
+        params["threadId"] = json!(thread);
         params.as_object_mut()?.extend(codex_members(&question.request));
         can_ask.then(|| Self { question: question.clone(), params, is_approval })
     }

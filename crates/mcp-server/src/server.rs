@@ -139,7 +139,8 @@ impl Server {
 
     /// Returns the state that the host must send back.
     fn wait(&self, call: Call, elicitation: Box<Elicitation>) -> String {
-        let (mut waiting, request_state) = (self.waiting.lock(), ItemId::generate().to_string());
+        let mut waiting = self.waiting.lock();
+        let request_state = ItemId::generate().to_string();
         waiting.push_front(Waiting { request_state: request_state.clone(), call, elicitation });
         waiting.truncate(MAX_WAITING_CALLS);
         request_state

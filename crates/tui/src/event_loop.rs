@@ -60,7 +60,8 @@ impl Loop {
                 return Ok(ending);
             }
             let lift_at = self.ui.peek().guard_ends().filter(|_| self.terminal.is_in_step());
-            let (draw_at, is_connected) = (self.next_frame.filter(|_| self.terminal.can_draw()), events.is_some());
+            let draw_at = self.next_frame.filter(|_| self.terminal.can_draw());
+            let is_connected = events.is_some();
             tokio::select! {
                 biased;
                 Some(()) = self.flows.next() => {}

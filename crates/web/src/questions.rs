@@ -15,7 +15,8 @@ const APPROVALS: [&str; 2] = ["item/commandExecution/requestApproval", "item/fil
 /// restart, and a late yes must not approve some other command.
 pub(crate) fn name_of(message: &Value) -> Option<String> {
     message.get("id").and(message.get("method"))?;
-    let (thread, hash) = (message["params"]["threadId"].as_str()?, blake3::hash(message.to_string().as_bytes()));
+    let thread = message["params"]["threadId"].as_str()?;
+    let hash = blake3::hash(message.to_string().as_bytes());
     Some(format!("{thread}.{:.32}", hash.to_hex().as_str()))
 }
 

@@ -83,13 +83,14 @@ impl Args {
             println!("{SCRIPTED_NOTICE}");
             let model = ScriptedModel { script: Script::Short, project: project.path().canonicalize()? };
             harness = Harness::builder(host).provider(model).build();
-            (options.choices.model, options.choices.model_provider) = (Some("script".into()), Some("built-in".into()));
+            options.choices.model = Some("script".into());
+            options.choices.model_provider = Some("built-in".into());
         }
         println!("Sandbox level: {}\nTask: {TASK}\n", Level::detect()?);
 
         let thread = harness.start_thread(options.clone()).await?;
-        let (mut progress, stop_signal) =
-            (Progress::start(Scene::of(&thread), ColorChoice::Auto)?, latigo_launch::stop_signal()?);
+        let mut progress = Progress::start(Scene::of(&thread), ColorChoice::Auto)?;
+        let stop_signal = latigo_launch::stop_signal()?;
         let followed = follow(thread.run(TASK).await?, stop_signal, |event| progress.show(event)).await;
         progress.finish(followed.is_ok())?;
         let turn = match followed {

@@ -29,7 +29,8 @@ impl Place for Harness {
             if job.review.is_some() {
                 options.choices.config.insert("review_model".into(), model.as_str().into());
             }
-            (options.choices.model_provider, options.choices.model) = (Some(provider.into()), Some(model));
+            options.choices.model_provider = Some(provider.into());
+            options.choices.model = Some(model);
         }
         if !job.skip_git_repo_check {
             expect_repository(self, earlier, options.clone()).await?;

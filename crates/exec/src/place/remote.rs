@@ -68,7 +68,8 @@ impl Server {
     }
 
     async fn open_as_it_is(&self, job: &Job, earlier: Option<ThreadId>) -> Result<Scene, ExecError> {
-        let (choices, thread_source) = (job.options.choices.clone(), job.options.thread_source.clone());
+        let choices = job.options.choices.clone();
+        let thread_source = job.options.thread_source.clone();
         let start = ThreadStartParams { ephemeral: job.options.ephemeral, thread_source, choices };
         let Some(thread_id) = earlier else {
             return Ok(Scene::of_opened(self.request(start).await?, ModeKind::Default));

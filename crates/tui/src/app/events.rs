@@ -42,10 +42,15 @@ impl App {
         let (retry, transcript) = (retry_in(&told), &mut self.transcript);
         match (told, &mut self.session) {
             (Told::ConfigWarning(warning), _) => transcript.warn(warning.summary),
-            (Told::AccountLoginCompleted(outcome), _) => drop(self.sign_in.take().map(|waiter| waiter.send(outcome))),
+            (Told::AccountLoginCompleted(outcome), _) => {
+                if let Some(waiter) = self.sign_in.take() {
+                    waiter.send(outcome).ok();
+                }
+            }
             (Told::ServerRequestResolved(resolved), _) => {
-                let question = self.questions.remove(&RequestId::Number(resolved.request_id as i64));
-                question.inspect(AbortHandle::abort);
+                if let Some(question) = self.questions.remove(&RequestId::Number(resolved.request_id as i64)) {
+                    question.abort();
+                }
             }
             (_, None) => {}
             (Told::ThreadStarted(started), _) if started.thread.parent_thread_id.is_some() => {
@@ -71,18 +76,23 @@ impl App {
         let (Some(session), transcript) = (&mut self.session, &mut self.transcript) else { return };
         let id = session.id;
         if let Some(piece) = told.delta() {
-            return if piece.thread_id == id {
-                transcript.extend(&piece.item_id, &piece.delta)
-            };
+            if piece.thread_id == id {
+                transcript.extend(&piece.item_id, &piece.delta);
+            }
+            return;
         }
         match told {
             Told::TurnStarted(started) if started.thread_id == id => {
                 session.begin_turn(Duration::ZERO);
                 self.outbox.awaits_turn = false;
-                self.offer.take().inspect(AbortHandle::abort);
+                if let Some(offer) = self.offer.take() {
+                    offer.abort();
+                }
             }
             Told::ItemStarted(started) => {
-                session.turn.iter_mut().for_each(|turn| turn.setback = None);
+                if let Some(turn) = &mut session.turn {
+                    turn.setback = None;
+                }
                 transcript.start(started.item);
             }
             Told::ItemCompleted(ItemCompletedNotification { thread_id, item, .. }) if thread_id == id => {
@@ -104,7 +114,9 @@ impl App {
             }
             Told::TurnPlanUpdated(updated) if updated.thread_id == id => {
                 let step = updated.plan.iter().find(|step| step.status == PlanStepStatus::InProgress);
-                session.turn.iter_mut().for_each(|turn| turn.step = step.map(|step| step.step.clone()));
+                if let Some(turn) = &mut session.turn {
+                    turn.step = step.map(|step| step.step.clone());
+                }
                 transcript.add(look::plan(updated.explanation.as_deref(), &updated.plan));
             }
             Told::TokenUsageUpdated(updated) if updated.thread_id == id => session.usage = Some(updated.token_usage),
@@ -113,7 +125,8 @@ impl App {
                 transcript.cwd = session.cwd.clone();
             }
             Told::ThreadNameUpdated(named) if named.thread_id == id => {
-                (session.name, session.is_blank) = (named.thread_name, false);
+                session.name = named.thread_name;
+                session.is_blank = false;
             }
             Told::ThreadReverted(reverted) if reverted.thread_id == id && session.is_erasing => {
                 session.is_erasing = false

@@ -47,7 +47,12 @@ impl App {
                 let draft = self.composer.take();
                 self.submit(draft);
             }
-            Key::Tab if self.is_busy() => self.outbox.queued.extend(Some(self.composer.take()).filter(|_| !is_empty)),
+            Key::Tab if self.is_busy() => {
+                let draft = self.composer.take();
+                if !is_empty {
+                    self.outbox.queued.push_back(draft);
+                }
+            }
             Key::Esc if self.is_busy() => self.interrupt(),
             Key::Esc if self.composer.editor.text() == "?" => drop(self.composer.editor.set(String::new())),
             Key::Esc if is_empty && is_after_esc => self.run_command("/back"),

@@ -58,7 +58,8 @@ pub(crate) enum Errand {
 
 impl App {
     pub(crate) fn new(options: Options) -> Result<Self, Error> {
-        let (mut composer, mut outbox) = (Composer::new(options.history_file.clone()), Outbox::default());
+        let mut composer = Composer::new(options.history_file.clone());
+        let mut outbox = Outbox::default();
         let images = options.images.iter().map(|path| Image::read(path)).collect::<Result<_, _>>()?;
         match options.prompt.as_deref().filter(|prompt| !prompt.trim().is_empty()) {
             Some(prompt) => {

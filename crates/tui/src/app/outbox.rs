@@ -105,11 +105,16 @@ impl App {
 
     pub(super) fn interrupt(&mut self) {
         let Some(session) = &mut self.session else { return };
-        session.turn.iter_mut().for_each(|turn| turn.is_stopping = true);
+        if let Some(turn) = &mut session.turn {
+            turn.is_stopping = true;
+        }
         let params = TurnInterruptParams { thread_id: session.id, turn_id: None };
         self.take_back_queued();
         // It is refused only if the turn has ended by itself.
-        self.start(async move |ui| ui.request(params).await.map(drop).or(Ok(())));
+        self.start(async move |ui| {
+            ui.request(params).await.ok();
+            Ok(())
+        });
     }
 
     pub(super) fn take_back_queued(&mut self) {

@@ -61,9 +61,13 @@ impl Session {
     }
 
     pub(crate) fn take_on(&mut self, settings: ThreadSettings) {
-        (self.cwd, self.model, self.provider) = (settings.cwd, settings.model, settings.model_provider);
-        (self.effort, self.mode) = (settings.effort, settings.collaboration_mode.mode);
-        (self.approval_policy, self.sandbox) = (settings.approval_policy, settings.sandbox_policy);
+        self.cwd = settings.cwd;
+        self.model = settings.model;
+        self.provider = settings.model_provider;
+        self.effort = settings.effort;
+        self.mode = settings.collaboration_mode.mode;
+        self.approval_policy = settings.approval_policy;
+        self.sandbox = settings.sandbox_policy;
     }
 
     pub(crate) fn begin_turn(&mut self, head_start: Duration) {

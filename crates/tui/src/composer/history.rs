@@ -50,7 +50,9 @@ fn read(path: &Path) -> io::Result<Vec<String>> {
 
 /// One write, so that two apps can share the file.
 fn append(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().map(fs::create_dir_all).transpose()?;
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
     let line = serde_json::to_string(text)? + "\n";
     File::options().create(true).append(true).mode(0o600).open(path)?.write_all(line.as_bytes())
 }

@@ -68,7 +68,9 @@ impl Composer {
     /// Empties it. The text goes into the history, and so does one that was put aside to look at the history.
     pub(crate) fn take(&mut self) -> Draft {
         let text = self.editor.set(String::new());
-        self.recalled.take().inspect(|(_, unfinished)| self.history.add(unfinished));
+        if let Some((_, unfinished)) = self.recalled.take() {
+            self.history.add(&unfinished);
+        }
         self.history.add(&text);
         Draft { text, images: mem::take(&mut self.images), is_literal: false }
     }
@@ -117,7 +119,8 @@ impl Composer {
         if place(&query) != place(&self.completion.query) {
             self.completion.suggestions.clear();
         }
-        (self.completion.query, self.completion.is_stale) = (query.clone(), query.is_some());
+        self.completion.query = query.clone();
+        self.completion.is_stale = query.is_some();
         query
     }
 

@@ -119,7 +119,8 @@ impl<T> Picker<T> {
 
     pub(crate) fn refill(&mut self, title: &str, choices: Vec<Choice<T>>) {
         if self.picked.is_none() {
-            (self.heading.title, self.choices) = (title.into(), choices);
+            self.heading.title = title.into();
+            self.choices = choices;
             self.selected = self.selected.min(self.matches().len().saturating_sub(1));
         }
     }
@@ -144,11 +145,13 @@ impl<T> Picker<T> {
     }
 
     fn select(&mut self, at: usize) {
-        (self.selected, self.is_blank) = (at, false);
+        self.selected = at;
+        self.is_blank = false;
     }
 
     fn clear_selection(&mut self) {
-        (self.selected, self.is_blank) = (0, self.is_wary);
+        self.selected = 0;
+        self.is_blank = self.is_wary;
     }
 
     /// Details line up after the widest of the short labels that have one.

@@ -17,7 +17,8 @@ const USUAL: [Decision; 4] = [Decision::Accept, Decision::AcceptForSession, Deci
 pub(super) async fn command(ui: &Ui, asked: &CommandApprovalParams) -> ApprovalResponse {
     let offered = if asked.available_decisions.is_empty() { &USUAL[..] } else { &asked.available_decisions };
     if asked.network_approval_context.is_some() {
-        let (title, choices) = (format!("Let it {}?", in_full(&asked.command)), choices(offered, "this host"));
+        let title = format!("Let it {}?", in_full(&asked.command));
+        let choices = choices(offered, "this host");
         return ApprovalResponse { decision: decide(ui, &asked.subject, &title, Vec::new(), choices).await };
     }
     let mut body = look::script(&asked.command);
@@ -113,7 +114,7 @@ async fn decide(
 
 /// It comes before the answer, or the model would be asked once more. It fails only if the turn has ended already.
 async fn stop_if(ui: &Ui, is_wanted: bool) {
-    if let (true, Ok(thread_id)) = (is_wanted, ui.thread()) {
+    if is_wanted && let Ok(thread_id) = ui.thread() {
         ui.request(TurnInterruptParams { thread_id, turn_id: None }).await.ok();
     }
 }

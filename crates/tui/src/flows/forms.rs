@@ -107,7 +107,9 @@ impl Blank<'_> {
 
     async fn ask_for_several(&self, ui: &Ui) -> Option<Value> {
         let options = options_of(&self.schema["items"]);
-        let (mut ticked, mut last, mut problem) = (self.value.as_array().cloned().unwrap_or_default(), None, None);
+        let mut ticked = self.value.as_array().cloned().unwrap_or_default();
+        let mut last = None;
+        let mut problem = None;
         loop {
             let boxes = options.iter().map(|(value, label)| {
                 Choice::new(

@@ -34,7 +34,9 @@ pub(super) async fn diff(ui: &Ui, _: String) -> Outcome {
     if diff.is_empty() {
         ui.note("Nothing has changed since the last commit.");
     }
-    FileDiff::all_in(&diff).into_iter().for_each(|file| ui.print(indented("• ", file.whole())));
+    for file in FileDiff::all_in(&diff) {
+        ui.print(indented("• ", file.whole()));
+    }
     if diff.len() >= MAX_OUTPUT_BYTES {
         ui.note("The diff is cut off after 1 MiB.");
     }

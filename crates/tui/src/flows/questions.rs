@@ -52,7 +52,8 @@ async fn interview(ui: &Ui, asked: &UserInputParams) -> UserInputResponse {
 }
 
 async fn ask(ui: &Ui, title: &str, question: &UserQuestion, mut arrival: Arrival) -> Option<String> {
-    let (body, options) = ([Para::of(in_full(&question.question))], question.options.as_deref().unwrap_or_default());
+    let body = [Para::of(in_full(&question.question))];
+    let options = question.options.as_deref().unwrap_or_default();
     loop {
         if !options.is_empty() {
             let offered =

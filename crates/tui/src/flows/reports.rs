@@ -79,7 +79,9 @@ pub(super) async fn mcp_servers(ui: &Ui, _: String) -> Outcome {
 
 pub(super) async fn skills(ui: &Ui, _: String) -> Outcome {
     let (skills, problems) = usable_skills(ui).await?;
-    problems.into_iter().for_each(|problem| ui.app().transcript.warn(problem.message));
+    for problem in problems {
+        ui.app().transcript.warn(problem.message);
+    }
     if skills.is_empty() {
         ui.note("There are no skills. Each is a folder with a SKILL.md, such as .agents/skills/deploy.");
         return Ok(());

@@ -43,7 +43,9 @@ pub(super) async fn fork(ui: &Ui, _: String) -> Outcome {
 /// Goes on from before an earlier message, in a fork, so that nothing is erased.
 pub(super) async fn back(ui: &Ui, _: String) -> Outcome {
     let thread_id = ui.thread()?;
-    let (limit, sort_direction, items_view) = (Some(LISTED), Some(SortDirection::Desc), Some(ItemsView::Summary));
+    let limit = Some(LISTED);
+    let sort_direction = Some(SortDirection::Desc);
+    let items_view = Some(ItemsView::Summary);
     let turns =
         ui.request(ThreadTurnsListParams { thread_id, cursor: None, limit, sort_direction, items_view }).await?;
     let choices = turns.data.into_iter().filter_map(|turn| {
@@ -114,7 +116,9 @@ async fn fetch(ui: &Ui, target: Target) -> Result<(Session, Page<Turn>), Error> 
             (ui.request(params).await?.thread.id, ThreadChoices::default())
         }
     };
-    let (limit, sort_direction, items_view) = (Some(REPLAYED_TURNS), Some(SortDirection::Desc), Some(ItemsView::Full));
+    let limit = Some(REPLAYED_TURNS);
+    let sort_direction = Some(SortDirection::Desc);
+    let items_view = Some(ItemsView::Full);
     let initial_turns_page = Some(InitialTurnsPage { limit, sort_direction, items_view });
     let resumed =
         ui.request(ThreadResumeParams { thread_id, exclude_turns: true, initial_turns_page, choices }).await?;

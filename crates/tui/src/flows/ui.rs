@@ -94,7 +94,9 @@ impl Ui {
     pub(super) fn browse(&self, address: &str) {
         self.print([Para::of(address.to_owned()).fit(Fit::Unbroken)]);
         let is_page = ["https://", "http://"].iter().any(|scheme| address.starts_with(scheme));
-        self.peek().options.open_browser.filter(|_| is_page).inspect(|open| open(address));
+        if is_page && let Some(open) = self.peek().options.open_browser {
+            open(address);
+        }
     }
 
     /// Waits until the dialog closes.

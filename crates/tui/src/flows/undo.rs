@@ -27,7 +27,9 @@ pub(super) async fn undo(ui: &Ui, _: String) -> Outcome {
             break picked;
         }
     };
-    ui.app().session.iter_mut().for_each(|session| session.is_erasing = conversation);
+    if let Some(session) = &mut ui.app().session {
+        session.is_erasing = conversation;
+    }
     let undo = Undo { conversation, ..Undo::default() };
     match ui.request(UndoParams { thread_id, undo }).await? {
         done if done == planned => ui.note("Undone."),
@@ -42,7 +44,8 @@ pub(super) async fn redo(ui: &Ui, _: String) -> Outcome {
 
 /// What is left alone comes first, since it matters most.
 fn show(ui: &Ui, title: &'static str, result: &UndoResponse) -> Outcome {
-    let (cwd, mut paths) = (ui.session(|session| session.cwd.clone())?, Vec::from_iter(&result.paths));
+    let cwd = ui.session(|session| session.cwd.clone())?;
+    let mut paths = Vec::from_iter(&result.paths);
     paths.sort_by_key(|path| path.outcome.is_done());
     let mut rows = columns(paths.iter().take(MAX_LISTED).map(|path| (path.outcome.to_string(), path.describe(&cwd))));
     rows.extend(paths.get(MAX_LISTED).map(|_| Para::of(format!("and {} more", paths.len() - MAX_LISTED))));

@@ -89,7 +89,10 @@ impl Drop for Reader {
 }
 
 fn read_until(stopped: &UnixStream, inputs: &UnboundedSender<Input>) -> Result<(), Errno> {
-    let (stdin, mut parser, mut buffer, mut ends_in_escape) = (io::stdin(), Parser::default(), [0; 4096], false);
+    let stdin = io::stdin();
+    let mut parser = Parser::default();
+    let mut buffer = [0; 4096];
+    let mut ends_in_escape = false;
     loop {
         let mut sources = [PollFd::new(&stdin, PollFlags::IN), PollFd::new(stopped, PollFlags::IN)];
         let ready = match poll(&mut sources, ends_in_escape.then_some(&ESCAPE_WAIT)) {

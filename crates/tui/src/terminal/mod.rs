@@ -130,8 +130,8 @@ impl Terminal {
     /// Safe to use in `select!`.
     pub(crate) async fn next(&mut self) -> io::Result<Happening> {
         loop {
-            let (Signals { resize, hangup, interrupt, quit, terminate }, unanswered) =
-                (&mut self.signals, self.unanswered);
+            let Signals { resize, hangup, interrupt, quit, terminate } = &mut self.signals;
+            let unanswered = self.unanswered;
             let input = tokio::select! {
                 biased;
                 _ = hangup.recv() => Some(Input::HungUp),
@@ -186,7 +186,9 @@ impl Terminal {
     pub(crate) fn take_over(&mut self) -> io::Result<()> {
         // A Ctrl-C that was typed into another program was not meant for us.
         let Signals { resize, interrupt, quit, .. } = Signals::listen()?;
-        (self.signals.resize, self.signals.interrupt, self.signals.quit) = (resize, interrupt, quit);
+        self.signals.resize = resize;
+        self.signals.interrupt = interrupt;
+        self.signals.quit = quit;
         modes::enter()?;
         self.reader = Some(Reader::start(self.inputs.0.clone())?);
         self.screen.forget();

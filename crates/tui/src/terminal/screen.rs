@@ -63,7 +63,9 @@ impl Screen {
             out += ERASE_DOWN;
             self.live.clear();
         }
-        paras.into_iter().for_each(|para| self.print(para, &mut out));
+        for para in paras {
+            self.print(para, &mut out);
+        }
         for (index, row) in rows.iter().enumerate() {
             out += if index > 0 { "\r\n" } else { "" };
             if self.live.get(index) != Some(row) {
@@ -71,7 +73,9 @@ impl Screen {
             }
         }
         write!(out, "\r{}{}", moved(rows.len() - 1 - cursor.1, 'A'), moved(cursor.0, 'C')).ok();
-        (self.live, self.cursor, self.shows_cursor) = (rows, cursor, view.caret.is_some());
+        self.live = rows;
+        self.cursor = cursor;
+        self.shows_cursor = view.caret.is_some();
         out + if self.shows_cursor { "\x1b[?25h" } else { "" } + END
     }
 
@@ -91,7 +95,8 @@ impl Screen {
             self.taken_back.insert(0, para);
         }
         self.forget();
-        (self.size, self.cursor) = (size, (0, above.min(cursor_row)));
+        self.size = size;
+        self.cursor = (0, above.min(cursor_row));
     }
 
     /// Something else has written to the terminal, so the next frame starts wherever the cursor is.

@@ -150,7 +150,9 @@ impl Writer {
             TagEnd::Table if let Some(table) = self.table.take() => {
                 let indent: usize = self.margins.iter().map(|margin| width_of(&margin.rest.content)).sum();
                 let start = self.done.paras.len();
-                table.paras(self.width.saturating_sub(indent)).into_iter().for_each(|para| self.push(para));
+                for para in table.paras(self.width.saturating_sub(indent)) {
+                    self.push(para);
+                }
                 // One more row can change the width of every column.
                 self.done.stable = start;
             }

@@ -24,7 +24,8 @@ impl View {
 
     /// Adds `lower` below, and gives it the focus.
     pub(crate) fn add_focused(&mut self, lower: Self) {
-        (self.focus, self.caret) = (self.rows.len() + lower.focus, lower.caret);
+        self.focus = self.rows.len() + lower.focus;
+        self.caret = lower.caret;
         self.rows.extend(lower.rows);
     }
 

@@ -22,13 +22,16 @@ pub(crate) fn wrap(text: &str, width: usize, at_words: bool) -> Vec<Range<usize>
     each_cell(text, |at, cell, cell_width| {
         if cell == "\n" || (at_words && cell == " " && used >= width) {
             rows.push(start..at);
-            (start, used, last_break) = (at + 1, 0, None);
+            start = at + 1;
+            used = 0;
+            last_break = None;
             return;
         }
         while used > 0 && used + cell_width > width {
             let (end, taken) = last_break.take().unwrap_or((at, used));
             rows.push(start..end);
-            (start, used) = (end, used - taken);
+            start = end;
+            used -= taken;
         }
         used += cell_width;
         if at_words && (cell == " " || cell_width > 1) {

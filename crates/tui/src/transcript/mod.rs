@@ -42,8 +42,8 @@ impl Transcript {
     /// Adds a block, with an empty line before it.
     pub(crate) fn add(&mut self, block: impl IntoIterator<Item = Para>) {
         let is_mid_message = self.open.iter().any(|open| open.message.has_begun());
-        let (mut block, target) =
-            (block.into_iter().peekable(), if is_mid_message { &mut self.deferred } else { &mut self.settled });
+        let mut block = block.into_iter().peekable();
+        let target = if is_mid_message { &mut self.deferred } else { &mut self.settled };
         if block.peek().is_some() {
             target.extend([Para::default()].into_iter().chain(block));
         }
@@ -103,7 +103,8 @@ impl Transcript {
             self.note("Ctrl-T shows the earlier part of this thread.");
         }
         for mut turn in turns {
-            let (count, is_running) = (turn.items.len(), turn.status == TurnStatus::InProgress);
+            let count = turn.items.len();
+            let is_running = turn.status == TurnStatus::InProgress;
             for (index, item) in mem::take(&mut turn.items).into_iter().enumerate().skip(to_skip) {
                 let is_text = matches!(item, ThreadItem::AgentMessage { .. } | ThreadItem::Reasoning { .. });
                 let status = Activity::of(&item, &self.cwd).and_then(|activity| activity.status);

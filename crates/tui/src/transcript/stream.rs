@@ -42,7 +42,8 @@ impl MessageStream {
         paras.truncate(stable);
         let paras = self.marked(paras);
         self.tail.replace_range(..=end, &lines[offset..]);
-        (self.handed_on, self.has_begun) = (stable - first, self.has_begun || !paras.is_empty());
+        self.handed_on = stable - first;
+        self.has_begun = self.has_begun || !paras.is_empty();
         self.shorten_code();
         paras
     }
