@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod dist;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod layout;
 mod live;
@@ -23,6 +24,8 @@ enum Task {
         #[arg(long)]
         allow_breaking: bool,
     },
+    /// Pack the binary, its manual and its licences into an archive for a release
+    Dist(dist::Args),
     /// Rewrite the list of code that the linker keeps together. It needs readelf
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Layout(layout::Args),
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
+        Task::Dist(args) => args.run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Layout(args) => args.run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

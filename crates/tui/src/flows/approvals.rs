@@ -17,7 +17,8 @@ const USUAL: [Decision; 4] = [Decision::Accept, Decision::AcceptForSession, Deci
 pub(super) async fn command(ui: &Ui, asked: &CommandApprovalParams) -> ApprovalResponse {
     let offered = if asked.available_decisions.is_empty() { &USUAL[..] } else { &asked.available_decisions };
     if asked.network_approval_context.is_some() {
-        let (title, choices) = (format!("Let it {}?", in_full(&asked.command)), choices(offered, "this host"));
+        let title = format!("Let it {}?", in_full(&asked.command));
+        let choices = choices(offered, "this host");
         return ApprovalResponse { decision: decide(ui, &asked.subject, &title, Vec::new(), choices).await };
     }
     let mut body = look::script(&asked.command);
@@ -50,7 +51,7 @@ pub(super) async fn permissions(ui: &Ui, asked: &PermissionsApprovalParams) -> P
     let body = vec![Para::of(in_full(&permissions_title(&asked.permissions)))];
     let choices = [
         Choice::new(Decision::Accept, "Yes, for this turn").on(Key::Char('y')),
-        Choice::new(Decision::AcceptForSession, "Yes, while this thread is open").on_confirmed(Key::Char('a')),
+        Choice::new(Decision::AcceptForSession, "Yes, while this thread is open").on(Key::Char('a')),
     ];
     let choices = choices.into_iter().chain(self::choices(&USUAL[2..], "")).collect();
     let scope = match decide(ui, &asked.subject, "Widen the sandbox?", body, choices).await {
@@ -73,15 +74,16 @@ pub(super) async fn mcp_tool(ui: &Ui, asked: &McpElicitationParams, meta: &Value
         ("always", "Yes, and never ask again for this tool", 'p'),
     ];
     let lasting = lasting.into_iter().filter(|(span, ..)| may_last(span));
-    let choices = [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
-        .into_iter()
-        .chain(lasting.map(|(span, label, key)| {
-            Choice::new((ElicitationAction::Accept, Some(span)), label).on_confirmed(Key::Char(key))
-        }))
-        .chain([
-            Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
-            Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
-        ]);
+    let choices =
+        [Choice::new((ElicitationAction::Accept, None), "Yes").on(Key::Char('y'))]
+            .into_iter()
+            .chain(lasting.map(|(span, label, key)| {
+                Choice::new((ElicitationAction::Accept, Some(span)), label).on(Key::Char(key))
+            }))
+            .chain([
+                Choice::new((ElicitationAction::Decline, None), "No, and go on without it").on(Key::Char('n')),
+                Choice::new((ElicitationAction::Cancel, None), "No, and stop").on(Key::Esc),
+            ]);
     let tool = meta["tool_name"].as_str().unwrap_or("a tool");
     let title = from(ui, asked.thread_id, &in_full(&format!("Call {tool} of {}?", asked.server_name)));
     let (action, span) =
@@ -112,7 +114,7 @@ async fn decide(
 
 /// It comes before the answer, or the model would be asked once more. It fails only if the turn has ended already.
 async fn stop_if(ui: &Ui, is_wanted: bool) {
-    if let (true, Ok(thread_id)) = (is_wanted, ui.thread()) {
+    if is_wanted && let Ok(thread_id) = ui.thread() {
         ui.request(TurnInterruptParams { thread_id, turn_id: None }).await.ok();
     }
 }
@@ -132,8 +134,7 @@ fn choices(offered: &[Decision], what: &str) -> Vec<Choice<Decision>> {
             Decision::Cancel => (Key::Esc, "No, and stop".into()),
             Decision::ApplyNetworkPolicyAmendment { .. } => return None,
         };
-        let (choice, lasts) = (Choice::new(decision.clone(), label), matches!(key, Key::Char('a' | 'p')));
-        Some(if lasts { choice.on_confirmed(key) } else { choice.on(key) })
+        Some(Choice::new(decision.clone(), label).on(key))
     };
     offered.iter().filter_map(choice).collect()
 }

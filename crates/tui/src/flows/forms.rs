@@ -72,7 +72,7 @@ async fn consent(ui: &Ui, asked: &McpElicitationParams, yes: &str, more: Option<
         Choice::new(ElicitationAction::Cancel, "Not now").on(Key::Esc),
     ];
     let title = approvals::from(ui, asked.thread_id, &format!("The MCP server {} asks", asked.server_name));
-    let picker = Picker::new(title, choices).about([Para::of(in_full(&asked.message))]).about(more);
+    let picker = Picker::new(title, choices).about([Para::of(in_full(&asked.message))]).about(more).wary();
     ui.pick(picker, Arrival::Unbidden).await.unwrap_or_default()
 }
 
@@ -107,7 +107,9 @@ impl Blank<'_> {
 
     async fn ask_for_several(&self, ui: &Ui) -> Option<Value> {
         let options = options_of(&self.schema["items"]);
-        let (mut ticked, mut last, mut problem) = (self.value.as_array().cloned().unwrap_or_default(), None, None);
+        let mut ticked = self.value.as_array().cloned().unwrap_or_default();
+        let mut last = None;
+        let mut problem = None;
         loop {
             let boxes = options.iter().map(|(value, label)| {
                 Choice::new(

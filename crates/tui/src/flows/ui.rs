@@ -94,7 +94,9 @@ impl Ui {
     pub(super) fn browse(&self, address: &str) {
         self.print([Para::of(address.to_owned()).fit(Fit::Unbroken)]);
         let is_page = ["https://", "http://"].iter().any(|scheme| address.starts_with(scheme));
-        self.peek().options.open_browser.filter(|_| is_page).inspect(|open| open(address));
+        if is_page && let Some(open) = self.peek().options.open_browser {
+            open(address);
+        }
     }
 
     /// Waits until the dialog closes.
@@ -104,7 +106,7 @@ impl Ui {
     }
 
     pub(super) async fn pick<T: 'static>(&self, picker: Picker<T>, arrival: Arrival) -> Option<T> {
-        let picker = Rc::new(RefCell::new(picker));
+        let picker = Rc::new(RefCell::new(picker.arriving(arrival)));
         self.show(picker.clone(), arrival).await;
         picker.borrow_mut().take_picked()
     }

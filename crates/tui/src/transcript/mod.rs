@@ -8,6 +8,7 @@ mod stream;
 use std::{mem, path::PathBuf};
 
 use latigo_protocol::*;
+use latigo_words::{Activity, LiveText};
 
 use self::{agents::SubAgents, look::Look, stream::MessageStream};
 use crate::text::{Para, Stylize};
@@ -32,7 +33,7 @@ struct Open {
     item: ThreadItem,
     message: MessageStream,
     /// Output, reasoning or progress.
-    tail: String,
+    tail: LiveText,
     /// A resumed turn does not say whether its last message has ended.
     may_be_over: bool,
 }
@@ -41,8 +42,8 @@ impl Transcript {
     /// Adds a block, with an empty line before it.
     pub(crate) fn add(&mut self, block: impl IntoIterator<Item = Para>) {
         let is_mid_message = self.open.iter().any(|open| open.message.has_begun());
-        let (mut block, target) =
-            (block.into_iter().peekable(), if is_mid_message { &mut self.deferred } else { &mut self.settled });
+        let mut block = block.into_iter().peekable();
+        let target = if is_mid_message { &mut self.deferred } else { &mut self.settled };
         if block.peek().is_some() {
             target.extend([Para::default()].into_iter().chain(block));
         }
@@ -102,10 +103,11 @@ impl Transcript {
             self.note("Ctrl-T shows the earlier part of this thread.");
         }
         for mut turn in turns {
-            let (count, is_running) = (turn.items.len(), turn.status == TurnStatus::InProgress);
+            let count = turn.items.len();
+            let is_running = turn.status == TurnStatus::InProgress;
             for (index, item) in mem::take(&mut turn.items).into_iter().enumerate().skip(to_skip) {
                 let is_text = matches!(item, ThreadItem::AgentMessage { .. } | ThreadItem::Reasoning { .. });
-                let status = latigo_words::Activity::of(&item, &self.cwd).and_then(|activity| activity.status);
+                let status = Activity::of(&item, &self.cwd).and_then(|activity| activity.status);
                 if is_running && (status == Some(ItemStatus::InProgress) || is_text && index + 1 == count) {
                     self.open.push(Open { may_be_over: is_text, ..Open::new(item) });
                 } else {
@@ -127,7 +129,7 @@ impl Transcript {
     /// The heading of the reasoning that is going on, if any is.
     pub(crate) fn thought(&self) -> Option<&str> {
         let open = self.open.iter().rfind(|open| matches!(open.item, ThreadItem::Reasoning { .. }))?;
-        let heading = open.tail.lines().rev().find_map(|line| line.trim().strip_prefix("**")?.strip_suffix("**"));
+        let heading = open.tail.end().lines().rev().find_map(|line| line.trim().strip_prefix("**")?.strip_suffix("**"));
         Some(heading.unwrap_or("Thinking"))
     }
 
@@ -144,7 +146,7 @@ impl Transcript {
         let paras_of = |open: &Open| match &open.item {
             ThreadItem::AgentMessage { .. } => open.message.rest(self.width),
             ThreadItem::UserMessage { .. } | ThreadItem::Reasoning { .. } => Vec::new(),
-            item => spaced(self.look().running(item, &open.tail)),
+            item => spaced(self.look().running(item, &open.tail.as_output())),
         };
         self.open.iter().flat_map(paras_of).chain(self.deferred.clone()).chain(spaced(self.agents.rows())).collect()
     }
@@ -172,7 +174,8 @@ impl Open {
             ThreadItem::CommandExecution(command) => command.aggregated_output.take().unwrap_or_default(),
             _ => String::new(),
         };
-        let mut open = Self { item, message: MessageStream::default(), tail: String::new(), may_be_over: false };
+        let tail = LiveText::keeping(LIVE_TAIL_BYTES);
+        let mut open = Self { item, message: MessageStream::default(), tail, may_be_over: false };
         open.extend(&so_far);
         open
     }
@@ -181,7 +184,6 @@ impl Open {
         if let ThreadItem::AgentMessage { .. } = self.item {
             return self.message.push(text);
         }
-        self.tail += text;
-        self.tail.drain(..self.tail.floor_char_boundary(self.tail.len().saturating_sub(LIVE_TAIL_BYTES)));
+        self.tail.push(text);
     }
 }
