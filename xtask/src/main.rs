@@ -4,6 +4,7 @@ mod bench;
 mod codegen;
 mod layout;
 mod live;
+mod soak;
 mod tidy;
 
 use std::{error::Error, path::Path, process::ExitCode};
@@ -24,6 +25,8 @@ enum Task {
     },
     /// Rewrite the list of code that the linker keeps together. It needs valgrind
     Layout(layout::Args),
+    /// Run many turns among interrupts, crashes and model faults, and check that nothing is lost, repeated or leaked
+    Soak(soak::Args),
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,
     /// Run a turn on each wire format against llama.cpp and a small model, which are fetched on first use
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
         Task::Layout(args) => args.run(),
+        Task::Soak(args) => args.run(),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),
     };

@@ -42,8 +42,11 @@ impl Client {
         self
     }
 
+    /// What is sent to a server that has gone is lost.
     pub fn send_bytes(&mut self, bytes: &[u8]) {
-        self.child.stdin.as_mut().unwrap().write_all(bytes).ok();
+        if let Some(stdin) = &mut self.child.stdin {
+            stdin.write_all(bytes).ok();
+        }
     }
 
     pub fn send(&mut self, message: &Value) {

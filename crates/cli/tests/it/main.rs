@@ -35,6 +35,7 @@ mod rust_client;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod skills;
+mod soak;
 mod sub_agents;
 mod telemetry;
 mod terminal_app;
