@@ -41,7 +41,7 @@ impl Command {
         let mut server = process::Command::new(env::current_exe()?);
         server.arg("app-server").env("LATIGO_HOME", &host.home);
         let transport = Transport::spawn(server)?.observed(print);
-        let (client, _) =
+        let client =
             Client::connect(transport, InitializeParams::new("latigo-debug", env!("CARGO_PKG_VERSION"))).await?;
 
         let mut start = ThreadStartParams::default();

@@ -28,8 +28,14 @@ struct Link {
 }
 
 impl Client {
-    /// Opens the connection with `initialize`. It is served by a task on the current Tokio runtime.
-    pub async fn connect(transport: Transport, params: InitializeParams) -> Result<(Self, Events), Error> {
+    /// Opens the connection with `initialize`. It is served by a task on the current Tokio runtime. Events that belong
+    /// to no [`Run`] are not kept, and such questions are declined.
+    pub async fn connect(transport: Transport, params: InitializeParams) -> Result<Self, Error> {
+        Self::connect_with_events(transport, params).await.map(|(client, _)| client)
+    }
+
+    /// As [`Self::connect`], for a program that reads every event that belongs to no [`Run`].
+    pub async fn connect_with_events(transport: Transport, params: InitializeParams) -> Result<(Self, Events), Error> {
         let ((outgoing, unsent), (events, unread)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let router = Arc::new(Mutex::new(Router::new(outgoing.downgrade(), events)));
         tokio::spawn(connection::drive(transport, unsent, Arc::clone(&router)));

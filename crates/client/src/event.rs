@@ -29,8 +29,8 @@ pub enum Event {
     },
 }
 
-/// The events that belong to no [`Run`](crate::Run). They pile up until they are read, so drop this if they are of no
-/// interest. It ends with the connection.
+/// The events that belong to no [`Run`](crate::Run). Each is kept until it is read, or this is dropped. It ends with
+/// the connection.
 #[derive(Debug)]
 pub struct Events(pub(crate) UnboundedReceiver<Event>);
 

@@ -4,7 +4,7 @@
 //! use latigo_client::{Client, Transport, protocol::*};
 //!
 //! # async fn example() -> Result<(), latigo_client::Error> {
-//! let (client, _) = Client::connect(Transport::app_server("latigo")?, InitializeParams::new("my-app", "1.0")).await?;
+//! let client = Client::connect(Transport::app_server("latigo")?, InitializeParams::new("my-app", "1.0")).await?;
 //! let thread = client.request(ThreadStartParams::default()).await?.thread;
 //! let turn = client.run(TurnStartParams::text(thread.id, "run the tests")).await?.finish().await?;
 //! println!("{}", turn.answer().unwrap_or_default());

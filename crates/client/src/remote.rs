@@ -24,7 +24,7 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 /// # use latigo_client::{Client, Remote, protocol::InitializeParams};
 /// # async fn example(token: &str) -> Result<(), latigo_client::Error> {
 /// let transport = Remote::new("wss://agents.example.com")?.token(token).connect().await?;
-/// let (client, events) = Client::connect(transport, InitializeParams::new("my-app", "1.0")).await?;
+/// let client = Client::connect(transport, InitializeParams::new("my-app", "1.0")).await?;
 /// # Ok(())
 /// # }
 /// ```

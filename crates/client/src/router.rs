@@ -28,7 +28,7 @@ pub(crate) struct Routes {
     last_id: i64,
     requests: HashMap<i64, Request>,
     runs: HashMap<ThreadId, Follower>,
-    /// The parent of each sub-agent.
+    /// The parent of each open sub-agent.
     parents: HashMap<ThreadId, ThreadId>,
 }
 
@@ -151,7 +151,7 @@ impl Routes {
         }
         let thread = thread_id.or(thread.map(|thread| thread.id));
         let ended = turn.filter(|_| method == "turn/completed");
-        let is_deleted = method == "thread/deleted";
+        let is_gone = method == "thread/closed" || method == "thread/deleted";
         let reply = id.map(|id| Reply::new(id, &method, self.outgoing.clone()));
         let event = decode::event(method, params, reply);
 
@@ -162,7 +162,7 @@ impl Routes {
         if ended.is_some_and(|turn| self.runs.get(&thread).is_some_and(|run| run.turn == turn.id)) {
             self.runs.remove(&thread);
         }
-        if is_deleted {
+        if is_gone {
             self.parents.remove(&thread);
         }
     }

@@ -17,7 +17,7 @@ impl Server {
         let transport = Transport::new(outgoing.sink_map_err(io::Error::other), incoming);
         let mut server = Self { to_client, from_client };
         let hello = json!({ "userAgent": "", "codexHome": "/", "platformFamily": "", "platformOs": "" });
-        let connecting = Client::connect(transport, InitializeParams::new("test", "1"));
+        let connecting = Client::connect_with_events(transport, InitializeParams::new("test", "1"));
         let (client, events) = tokio::join!(connecting, server.answer(hello)).0.unwrap();
         assert_eq!(server.next().await, json!({ "method": "initialized" }));
         (server, client, events)

@@ -53,7 +53,7 @@ impl Loop {
         events: &mut Option<Events>,
     ) -> Result<Ending, Error> {
         let introduction = InitializeParams::new("latigo-tui", env!("CARGO_PKG_VERSION"));
-        let mut connecting = pin!(async { Client::connect(connect.await?, introduction).await });
+        let mut connecting = pin!(async { Client::connect_with_events(connect.await?, introduction).await });
         self.draw()?;
         loop {
             if let Some(ending) = self.attend().await? {

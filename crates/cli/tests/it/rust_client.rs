@@ -12,7 +12,7 @@ async fn connect(world: &World) -> (Client, Events, ThreadId) {
     let mut command = world.other_command("sh");
     command.args(["-c", r#"echo $$ > pid; exec "$0" app-server"#]).arg(&world.program);
     let transport = Transport::spawn(command).unwrap();
-    let (client, events) = Client::connect(transport, InitializeParams::new("test", "1")).await.unwrap();
+    let (client, events) = Client::connect_with_events(transport, InitializeParams::new("test", "1")).await.unwrap();
     let tool = serde_json::from_value(json!({ "name": "lookup" })).unwrap();
     let choices = ThreadChoices { dynamic_tools: Some(vec![tool]), ..Default::default() };
     let thread = client.request(ThreadStartParams { choices, ..Default::default() }).await.unwrap().thread.id;

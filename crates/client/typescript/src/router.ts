@@ -28,10 +28,10 @@ export class Router implements Receiver {
   readonly threads = new Map<ThreadId, ThreadHandlers>();
   readonly runs = new Map<ThreadId, Follower>();
   readonly #handlers: ConnectionHandlers;
-  /** The parent of each sub-agent. */
+  /** The parent of each open sub-agent. */
   readonly #parents = new Map<ThreadId, ThreadId>();
   /** By thread and item, since a model's call ids need not be unique across threads. */
-  readonly #openItems = new Map<string, ThreadItem>();
+  readonly #openItems = new Map<ThreadId, Map<string, ThreadItem>>();
   readonly #openRequests = new Map<unknown, AbortController>();
 
   constructor(handlers: ConnectionHandlers) {
@@ -40,9 +40,10 @@ export class Router implements Receiver {
 
   notify(notification: ServerNotification): void {
     this.#track(notification);
-    const { params } = notification;
+    const { method, params } = notification;
     const thread = "threadId" in params ? params.threadId : "thread" in params ? params.thread.id : null;
     const run = this.#nearestRun(thread);
+    if (method === "thread/closed" || method === "thread/deleted") this.#forget(params.threadId);
     try {
       this.#handlers.onNotification?.(notification);
     } catch (error) {
@@ -60,7 +61,7 @@ export class Router implements Receiver {
     layers.push(this.#handlers);
     if (this.#handlers.leaveUnhandled && !hasCallback(request, layers)) return;
     const itemId = "itemId" in params ? params.itemId : "callId" in params ? params.callId : null;
-    const item = this.#openItems.get(`${params.threadId} ${itemId}`);
+    const item = itemId ? this.#openItems.get(params.threadId)?.get(itemId) : undefined;
     const [run, withdrawal] = [this.#nearestRun(params.threadId), new AbortController()];
     // After a resume, a request that is still open comes again.
     this.#openRequests.get(id)?.abort();
@@ -86,16 +87,24 @@ export class Router implements Receiver {
     if (method === "thread/started" && params.thread.parentThreadId) {
       this.#parents.set(params.thread.id, params.thread.parentThreadId);
     } else if (method === "thread/deleted") {
-      this.#parents.delete(params.threadId);
       this.threads.delete(params.threadId);
     } else if (method === "item/started") {
-      this.#openItems.set(`${params.threadId} ${params.item.id}`, params.item);
+      const items = this.#openItems.get(params.threadId) ?? new Map<string, ThreadItem>();
+      this.#openItems.set(params.threadId, items.set(params.item.id, params.item));
     } else if (method === "item/completed") {
-      this.#openItems.delete(`${params.threadId} ${params.item.id}`);
+      this.#openItems.get(params.threadId)?.delete(params.item.id);
+    } else if (method === "turn/completed") {
+      // An item that was lost with a server never completes.
+      this.#openItems.delete(params.threadId);
     } else if (method === "serverRequest/resolved") {
       this.#openRequests.get(params.requestId)?.abort();
       this.#openRequests.delete(params.requestId);
     }
+  }
+
+  #forget(thread: ThreadId): void {
+    this.#parents.delete(thread);
+    this.#openItems.delete(thread);
   }
 
   /** The thread, then its parent, and so on. */

@@ -48,7 +48,7 @@ impl Server {
             return Err(ExecError::Usage("--oss and --add-dir are about this machine; with --remote, use -c"));
         }
         let introduction = InitializeParams::new("latigo-exec", env!("CARGO_PKG_VERSION"));
-        let connecting = timeout(PATIENCE, Client::connect(remote.connect().await?, introduction));
+        let connecting = timeout(PATIENCE, Client::connect_with_events(remote.connect().await?, introduction));
         let (client, events) = connecting.await.map_err(|_| ExecError::ServerSilent(PATIENCE))??;
         Ok(Self { client, events: Arc::new(Mutex::new(events)) })
     }

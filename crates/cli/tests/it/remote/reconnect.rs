@@ -11,7 +11,7 @@ use crate::world;
 async fn connect(world: &World, relay: &Relay) -> (Client, ThreadId) {
     let remote = Remote::new(&format!("ws://{}", relay.address)).unwrap().token(&token(world));
     let introduction = InitializeParams::new("test", "1");
-    let (client, _) = Client::connect(remote.connect().await.unwrap(), introduction).await.unwrap();
+    let client = Client::connect(remote.connect().await.unwrap(), introduction).await.unwrap();
     let thread = client.request(ThreadStartParams::default()).await.unwrap().thread.id;
     (client, thread)
 }
@@ -109,7 +109,7 @@ async fn a_connection_that_stays_open_and_carries_nothing_is_replaced() {
     let relay = Relay::to(frozen.address());
     let remote = Remote::new(&format!("ws://{}", relay.address)).unwrap().token(&token(&world));
     let transport = remote.patience(Duration::from_secs(2)).connect().await.unwrap();
-    let (client, _) = Client::connect(transport, InitializeParams::new("test", "1")).await.unwrap();
+    let client = Client::connect(transport, InitializeParams::new("test", "1")).await.unwrap();
     signal(&frozen.child, "STOP");
     relay.redirect(healthy.address());
     assert!(client.request(ThreadListParams::default()).await.unwrap().data.is_empty());
