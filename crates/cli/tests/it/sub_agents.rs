@@ -190,3 +190,17 @@ fn what_the_user_lets_a_sub_agent_do_does_not_stop_its_parent() {
     let thread = client.thread(json!({ "approvalPolicy": "on-request" }));
     assert!(client.turn(&thread, "go")["status"] == "completed" && world.exists(".codex"));
 }
+
+#[test]
+fn a_client_that_joins_is_told_the_items_that_a_sub_agent_has_open() {
+    let (world, helper) = two_models("");
+    helper.then(Reply::Stall(render(&[say("so far")], None)));
+    world.model.then([spawn("TASK"), call("wait_agent", json!({}))]);
+    let mut client = world.connect();
+    let thread = client.thread(json!({}));
+    client.begin(&thread, "go");
+    let open = client.next("item/agentMessage/delta");
+    client.call("thread/unsubscribe", json!({ "threadId": thread }));
+    client.call("thread/resume", json!({ "threadId": thread }));
+    assert_eq!(client.next("item/agentMessage/delta"), open);
+}

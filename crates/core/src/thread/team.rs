@@ -46,8 +46,9 @@ impl Thread {
                 child.id(),
                 &Event::Notification(ServerNotification::ThreadStarted(ThreadStartedNotification { thread })),
             );
-            // An approval names an item, and the client has to show what that would do.
-            if let Some(active) = state.active.as_ref().filter(|active| !active.questions.is_empty()) {
+            // Deltas and approvals name items, so a listener that has not heard the sub-agent must be told of those.
+            let has_heard = state.audience.lock().iter().any(|known| Arc::ptr_eq(known, listener));
+            if let Some(active) = state.active.as_ref().filter(|_| !has_heard) {
                 let told =
                     active.open_items.iter().flat_map(|item| events_so_far(item.clone(), child.id(), &active.turn));
                 told.for_each(|event| listener.hear(child.id(), &Event::Notification(event)));
