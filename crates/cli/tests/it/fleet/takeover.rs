@@ -1,4 +1,6 @@
-//! A worker that dies, freezes, drains or loses its database in the middle of a command.
+//! A worker that dies, freezes, drains, is upgraded or loses its database in the middle of a command.
+
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use latigo_testkit::*;
 
@@ -110,4 +112,31 @@ fn a_signal_drains_and_a_second_hands_over() {
     drop(feed);
     assert!(heir.child.wait().unwrap().success());
     assert_eq!(each(&[api.task(&running), api.task(&later)], "state"), ["completed", "queued"]);
+}
+
+#[test]
+fn a_worker_whose_binary_is_replaced_keeps_its_task_and_launches_the_new_one() {
+    let mut world = world();
+    // A hard link needs the file system that the binary is on.
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let [installed, upgrade, launches] = ["latigo", "upgrade", "launches"].map(|name| folder.path().join(name));
+    let built = std::mem::replace(&mut world.program, installed.clone());
+    fs::hard_link(&built, &installed).unwrap();
+    let fleet = fleet_in!(world);
+    let (gateway, mut worker) = (fleet.gateway(), fleet.worker(&["--drain-timeout", "0"]));
+    let api = gateway.api("first");
+    let (id, sleep) = task_in_mid_command(&world, &api);
+
+    world.write(&upgrade, format!("#!/bin/sh\necho $1 >> {launches:?}\nexec {built:?} \"$@\"\n"));
+    fs::set_permissions(&upgrade, fs::Permissions::from_mode(0o755)).unwrap();
+    fs::rename(&upgrade, &installed).unwrap();
+    assert_eq!(api.ended(&api.submit("Meanwhile", json!({})))["state"], "completed");
+    assert!(is_running(&sleep));
+
+    world.model.then(shell("ls"));
+    signal(&worker.child, "TERM");
+    assert!(worker.child.wait().unwrap().success());
+    let _heir = fleet.worker(&[]);
+    assert_it_went_on(&world, &api, &id);
+    assert_eq!(world.read(&launches), "task-server\nworker\ntask-server\n");
 }

@@ -119,6 +119,38 @@ fn a_queued_task_is_cancelled_while_every_slot_is_taken() {
 }
 
 #[test]
+fn a_cancel_that_comes_as_its_turn_ends_stops_only_what_was_said_before_it() {
+    let world = world();
+    let fleet = fleet_in!(world);
+    let (gateway, _worker) = (fleet.gateway(), fleet.worker(&[]));
+    let api = gateway.api("first");
+    // Only the database can put them this close: a gateway's statements, just before the first turn's end is stored.
+    let late_message =
+        r#"PERFORM post_message(new.thread, 'first', 'late', '[{"type":"text","text":"Late"}]', '', NULL);"#;
+    for (before_cancel, statuses) in [("", &["completed"][..]), (late_message, &["completed", "interrupted"])] {
+        fleet.postgres.sql(&format!(
+            "CREATE OR REPLACE FUNCTION race() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                 IF (SELECT outcome FROM tasks WHERE id = new.thread) IS NULL THEN
+                     {before_cancel} PERFORM cancel_turn(new.thread, 'first', NULL);
+                 END IF;
+                 RETURN new;
+             END $$;
+             DROP TRIGGER IF EXISTS race ON records;
+             CREATE TRIGGER race BEFORE INSERT ON records FOR EACH ROW WHEN (new.kind = 1) EXECUTE FUNCTION race()"
+        ));
+        world.model.forget_requests();
+        let id = api.submit("Work", json!({}));
+        assert_eq!(api.ended(&id)["state"], statuses[statuses.len() - 1]);
+        assert_eq!((each(&api.turns(&id), "status"), world.model.requests().len()), (statuses.into(), 1));
+        assert!(api.try_call("turn/interrupt", json!({ "threadId": id })).unwrap_err().1.contains("no active turn"));
+
+        api.call("turn/start", message(&id, "More"));
+        assert_eq!(api.ended(&id)["state"], "completed");
+        assert_eq!(world.model.last_request().text.contains("Late"), !before_cancel.is_empty());
+    }
+}
+
+#[test]
 fn a_task_that_cannot_be_provisioned_fails_and_says_why() {
     let world = world();
     let fleet = fleet_in!(world);
