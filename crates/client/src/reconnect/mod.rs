@@ -1,5 +1,6 @@
 //! A transport that outlives its connections. To the client above it, they are one.
 
+mod errand;
 mod mend;
 mod questions;
 mod session;

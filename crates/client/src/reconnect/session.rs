@@ -1,15 +1,16 @@
 //! All that a client and a server have said to each other that a new connection has to know. It does no I/O.
 
-use std::{collections::HashMap, io, mem};
+use std::{collections::VecDeque, io, mem};
 
 use futures::channel::mpsc::UnboundedSender;
 use latigo_protocol::{
-    CatchUpParams, ConnectionNotification, ItemId, Method, ServerNotification, ThreadId,
+    CatchUpParams, ConnectionNotification, ItemId, Method, ServerNotification,
     jsonrpc::{RequestId, RpcError},
 };
 use serde_json::{Value, json};
 
 use super::{
+    errand::{ERRAND, Errand},
     mend::Verdict,
     questions::{Next, Questions},
     threads::Threads,
@@ -46,8 +47,8 @@ pub(super) struct Session {
     greeting: Option<Value>,
     /// The client's requests that have no response yet, oldest first.
     requests: Vec<Request>,
-    /// The requests that bring a new connection to where the last one was. The client's wait until there are none.
-    errands: HashMap<String, Errand>,
+    /// The first is under way. The client's requests wait until there are none.
+    errands: VecDeque<Errand>,
     /// Events that wait for the response to a `turn/start` that was sent again, since they may be of its turn.
     held: Vec<String>,
     threads: Threads,
@@ -63,13 +64,6 @@ struct Request {
     is_repeat: bool,
 }
 
-enum Errand {
-    Greet,
-    TakeUp(ThreadId),
-    /// Its response comes after all that the others set off.
-    Finish,
-}
-
 impl Session {
     pub(super) fn new(to_client: UnboundedSender<io::Result<String>>) -> Self {
         let (requests, errands, held, threads, questions) = Default::default();
@@ -82,10 +76,8 @@ impl Session {
 
     pub(super) fn connect(&mut self, to_server: UnboundedSender<String>) {
         self.to_server = Some(to_server);
-        match self.greeting.clone() {
-            Some(params) => self.run_errand(Errand::Greet, "initialize", params),
-            None => self.send_waiting(),
-        }
+        self.errands.extend(self.greeting.clone().map(Errand::Greet));
+        self.go_on();
     }
 
     pub(super) fn lose(&mut self, cause: &io::Error) {
@@ -137,9 +129,7 @@ impl Session {
     pub(super) fn take_from_server(&mut self, text: String) {
         let message: Value = serde_json::from_str(&text).unwrap_or_default();
         match (read::<RequestId>(&message["id"]), message["method"].as_str()) {
-            (Some(RequestId::Text(id)), None) if let Some(errand) = self.errands.remove(&id) => {
-                self.errand_done(errand, &message)
-            }
+            (Some(RequestId::Text(id)), None) if id == ERRAND => self.errand_done(&message),
             (Some(RequestId::Text(id)), None) if id == PROD => {}
             (Some(id), None) => self.respond(&id, message, text),
             (Some(_), Some(_)) => match self.questions.asked(message) {
@@ -186,34 +176,32 @@ impl Session {
         mem::take(&mut self.held).into_iter().for_each(|event| self.tell(event));
     }
 
-    fn errand_done(&mut self, errand: Errand, response: &Value) {
-        match errand {
-            Errand::Greet => {
+    fn errand_done(&mut self, response: &Value) {
+        match self.errands.pop_front() {
+            Some(Errand::Greet(_)) => {
                 self.announce(None);
                 self.send(json!({ "method": "initialized" }).to_string());
-                for (thread, method, params) in self.threads.requests() {
-                    self.run_errand(Errand::TakeUp(thread), method, params);
-                }
+                self.errands.extend(self.threads.errands());
+                self.errands.push_back(Errand::Finish);
             }
-            Errand::TakeUp(thread) => {
+            Some(Errand::TakeUp(thread, _)) => {
                 let news = self.threads.taken_up(thread, response);
                 self.tell_all(news);
             }
-            Errand::Finish => {
+            Some(Errand::Finish) => {
                 let withdrawn = self.questions.withdraw_stale();
                 self.tell_all(withdrawn);
-                return self.send_waiting();
             }
+            Some(Errand::Release(_)) | None => {}
         }
-        if self.errands.is_empty() {
-            self.run_errand(Errand::Finish, "thread/loaded/list", json!({ "limit": 1 }));
-        }
+        self.go_on();
     }
 
-    fn run_errand(&mut self, errand: Errand, method: &str, params: Value) {
-        let id = ItemId::generate().to_string();
-        self.send(json!({ "id": id, "method": method, "params": params }).to_string());
-        self.errands.insert(id, errand);
+    fn go_on(&mut self) {
+        match self.errands.front() {
+            Some(errand) => self.send(errand.request()),
+            None => self.send_waiting(),
+        }
     }
 
     fn send_waiting(&mut self) {

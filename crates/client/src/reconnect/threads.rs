@@ -1,18 +1,21 @@
-//! The threads that a client has open, and how far it has got in each.
+//! The threads that a client has open, their sub-agents, and how far it has got in each.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use latigo_protocol::{
-    CatchUpParams, Cursor, ItemsView, Method, ServerNotification, ThreadId, ThreadItem, Turn, TurnError, TurnId,
+    CatchUpParams, Cursor, ItemsView, ServerNotification, ThreadId, ThreadItem, Turn, TurnError, TurnId,
     TurnNotification, TurnStatus,
 };
 use serde_json::{Value, json};
 
-use super::mend::{OpenItems, Verdict};
+use super::{
+    errand::Errand,
+    mend::{OpenItems, Verdict},
+};
 use crate::decode::read;
 
 #[derive(Default)]
-pub(super) struct Threads(HashMap<ThreadId, Followed>);
+pub(super) struct Threads(BTreeMap<ThreadId, Followed>);
 
 #[derive(Default)]
 struct Followed {
@@ -20,6 +23,8 @@ struct Followed {
     cursor: Option<Cursor>,
     running: Option<TurnId>,
     items: OpenItems,
+    /// For a sub-agent that the client has not opened: the thread that its events come with.
+    heard_through: Option<ThreadId>,
 }
 
 impl Threads {
@@ -31,7 +36,7 @@ impl Threads {
     pub(super) fn learn(&mut self, method: &str, thread: Option<ThreadId>, result: &Value) {
         match (method, read(&result["thread"]["id"]).or(thread)) {
             ("thread/start" | "thread/resume" | "thread/fork", Some(thread)) => {
-                let followed = self.0.entry(thread).or_default();
+                let followed = self.open(thread);
                 followed.cursor = read(&result["cursor"]);
                 let turns = [&result["thread"]["turns"], &result["initialTurnsPage"]["data"]];
                 if let Some(turn) = turns.into_iter().flat_map(elements).find(|turn| turn["status"] == "inProgress") {
@@ -40,31 +45,55 @@ impl Threads {
                 }
             }
             ("turn/start" | "review/start", Some(thread)) if result["turn"]["status"] == "inProgress" => {
-                self.0.entry(thread).or_default().running = read(&result["turn"]["id"]);
+                self.open(thread).running = read(&result["turn"]["id"]);
             }
-            ("thread/unsubscribe", Some(thread)) => drop(self.0.remove(&thread)),
+            ("thread/unsubscribe", Some(thread)) => self.forget(thread),
             _ => {}
         }
     }
 
     /// The client has asked for a catch-up of its own.
     pub(super) fn follow(&mut self, CatchUpParams { thread_id, cursor }: CatchUpParams) {
-        self.0.entry(thread_id).or_default().cursor.get_or_insert(cursor);
+        self.open(thread_id).cursor.get_or_insert(cursor);
+    }
+
+    fn open(&mut self, thread: ThreadId) -> &mut Followed {
+        let followed = self.0.entry(thread).or_default();
+        followed.heard_through = None;
+        followed
+    }
+
+    fn forget(&mut self, thread: ThreadId) {
+        self.0.retain(|id, followed| *id != thread && followed.heard_through != Some(thread));
+    }
+
+    fn note_sub_agent(&mut self, thread: &Value) -> Option<()> {
+        let (id, parent) = (read(&thread["id"])?, read(&thread["parentThreadId"])?);
+        let heard_through = self.0.get(&parent)?.heard_through.or(Some(parent));
+        self.0.entry(id).or_insert(Followed { heard_through, ..Followed::default() });
+        Some(())
     }
 
     pub(super) fn judge(&mut self, notification: &Value) -> Verdict {
-        let params = &notification["params"];
+        let (method, params) = (notification["method"].as_str().unwrap_or_default(), &notification["params"]);
+        if method == "thread/started" {
+            self.note_sub_agent(&params["thread"]);
+        }
         let Some((thread, followed)) = read(&params["threadId"]).and_then(|id| Some((id, self.0.get_mut(&id)?))) else {
             return Verdict::Pass;
         };
         followed.cursor = read(&params["cursor"]).or(followed.cursor);
-        let method = notification["method"].as_str().unwrap_or_default();
+        let is_sub_agent = followed.heard_through.is_some();
+        if matches!(method, "thread/deleted" | "thread/archived") || (method == "thread/closed" && is_sub_agent) {
+            self.forget(thread);
+            return Verdict::Pass;
+        }
         match method {
             "turn/started" => followed.running = read(&params["turn"]["id"]),
-            "turn/completed" => followed.running = None,
-            "thread/deleted" | "thread/archived" => {
-                self.0.remove(&thread);
-                return Verdict::Pass;
+            "turn/completed" => {
+                followed.running = None;
+                // A sub-agent is followed only to the end of a turn.
+                followed.cursor.take_if(|_| is_sub_agent);
             }
             _ => {}
         }
@@ -72,19 +101,25 @@ impl Threads {
             .map_or(Verdict::Pass, |event| followed.items.judge(event))
     }
 
-    /// The request that takes up each thread again.
-    pub(super) fn requests(&self) -> Vec<(ThreadId, &'static str, Value)> {
-        let request = |(&thread_id, followed): (&ThreadId, &Followed)| match followed.cursor {
-            Some(cursor) => (thread_id, CatchUpParams::NAME, json!(CatchUpParams { thread_id, cursor })),
-            None => {
-                let params = json!({ "threadId": thread_id, "excludeTurns": true, "initialTurnsPage": { "limit": 1 } });
-                (thread_id, "thread/resume", params)
+    /// The errands that take the threads up again. Each must wait for the one before.
+    pub(super) fn errands(&self) -> Vec<Errand> {
+        let (mut errands, mut releases) = (Vec::new(), Vec::new());
+        // Newest first: a sub-agent's live events come with its parent's, and must not overtake its own replay.
+        for (&thread, followed) in self.0.iter().rev() {
+            match (followed.heard_through, followed.cursor) {
+                (None, cursor) => errands.push(Errand::TakeUp(thread, cursor)),
+                (Some(_), Some(cursor)) => {
+                    errands.push(Errand::TakeUp(thread, Some(cursor)));
+                    releases.push(Errand::Release(thread));
+                }
+                (Some(_), None) => {}
             }
-        };
-        self.0.iter().map(request).collect()
+        }
+        errands.extend(releases);
+        errands
     }
 
-    /// What the client has to be told of the response to one of [`Self::requests`], so that it waits for no turn in vain.
+    /// What the client has to be told of the response to an [`Errand::TakeUp`], so that it waits for no turn in vain.
     pub(super) fn taken_up(&mut self, thread_id: ThreadId, response: &Value) -> Vec<Value> {
         let Some(followed) = self.0.get_mut(&thread_id) else { return Vec::new() };
         let (result, ended) = (&response["result"], |turn| TurnNotification { thread_id, turn, cursor: None });

@@ -22,6 +22,8 @@ const UNREACHABLE = [502, 504];
 /** For a stream, it means too many threads. Trying again would not help. */
 const BAD_REQUEST = 400;
 const SERVER_FAULTS = 500;
+/** How many one stream can carry. */
+const MAX_THREADS = 100;
 
 export interface HttpOptions {
   token: string;
@@ -137,7 +139,9 @@ class HttpTransport implements Transport {
   }
 
   async #readEvents(signal: AbortSignal, backoff: Backoff): Promise<void> {
-    const threads = this.#mender.places().map(([thread, cursor]) => `thread=${thread}${cursor ? `:${cursor}` : ""}`);
+    const places = this.#mender.places();
+    places.push(...this.#mender.subAgentPlaces().slice(0, Math.max(MAX_THREADS - places.length, 0)));
+    const threads = places.map(([thread, cursor]) => `thread=${thread}${cursor ? `:${cursor}` : ""}`);
     const patience = new AbortController();
     const timer = setTimeout(() => patience.abort(), SILENCE_MS);
     const opening = this.#fetch(`events?${threads.join("&")}`, { signal: AbortSignal.any([signal, patience.signal]) });

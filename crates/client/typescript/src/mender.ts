@@ -10,6 +10,8 @@ export class Mender {
   /** What the client is to read. */
   readonly messages = new Channel<string>();
   readonly #threads = new Map<wire.ThreadId | undefined, Followed>();
+  /** Those that the client has not opened, each with the thread that its events come with. */
+  readonly #subAgents = new Map<wire.ThreadId | undefined, { followed: Followed; heardThrough: wire.ThreadId }>();
   readonly #questions: Questions;
   readonly #held = new Map<wire.ThreadId | undefined, { holders: number; messages: Message[] }>();
   #isUp = true;
@@ -21,6 +23,11 @@ export class Mender {
   /** The threads that the client has open, and how far it has heard each. */
   places(): [wire.ThreadId, cursor: string | undefined][] {
     return [...this.#threads.values()].map(({ id, cursor }) => [id, cursor]);
+  }
+
+  /** The same for their sub-agents, if those are in the middle of a turn. */
+  subAgentPlaces(): [wire.ThreadId, cursor: string][] {
+    return [...this.#subAgents.values()].flatMap(({ followed: { id, cursor } }) => (cursor ? [[id, cursor]] : []));
   }
 
   follows(thread: wire.ThreadId | undefined): boolean {
@@ -44,9 +51,11 @@ export class Mender {
       const id = params?.requestId;
       this.#deliver(...this.#questions.withdraw(({ isCurrent, request }) => isCurrent && request.id === id));
     } else {
-      const thread = this.#threads.get(params?.threadId);
-      const news = thread ? thread.news(message as wire.ServerNotification) : message;
-      if (method === "thread/deleted" || method === "thread/archived") this.#threads.delete(params?.threadId);
+      const notification = message as wire.ServerNotification;
+      const thread = this.#followed(params?.threadId);
+      const news = thread ? thread.news(notification) : message;
+      this.#trackSubAgents(notification);
+      if (method === "thread/deleted" || method === "thread/archived") this.#forget(params?.threadId);
       if (news) this.#deliver(news as Message);
     }
   }
@@ -57,9 +66,9 @@ export class Mender {
 
   /** Takes the response to the request with which a new connection took a thread up again. */
   takenUp(id: wire.ThreadId, { result, error }: Message): void {
-    const thread = this.#threads.get(id);
+    const thread = this.#followed(id);
     if (!thread) return;
-    if (error) this.#threads.delete(id);
+    if (error) this.#forget(id);
     this.#deliver(...(error ? thread.lastWords(error.message) : thread.changes(result ?? {})));
   }
 
@@ -99,7 +108,7 @@ export class Mender {
     } else if ((method === "turn/start" || method === "review/start") && id) {
       this.#noteStart(id, (result as wire.TurnStartResponse).turn);
     } else if (method === "thread/unsubscribe") {
-      this.#threads.delete(id);
+      this.#forget(id);
       this.#held.get(id)?.messages.splice(0);
       this.#deliver(...this.#questions.withdraw(({ request }) => request.params?.threadId === id));
     }
@@ -118,7 +127,33 @@ export class Mender {
   #follow(id: wire.ThreadId): Followed {
     const thread = this.#threads.get(id) ?? new Followed(id);
     this.#threads.set(id, thread);
+    this.#subAgents.delete(id);
     return thread;
+  }
+
+  #followed(id: wire.ThreadId | undefined): Followed | undefined {
+    return this.#threads.get(id) ?? this.#subAgents.get(id)?.followed;
+  }
+
+  #forget(id: wire.ThreadId | undefined): void {
+    this.#threads.delete(id);
+    for (const [subAgent, { heardThrough }] of this.#subAgents) {
+      if (subAgent === id || heardThrough === id) this.#subAgents.delete(subAgent);
+    }
+  }
+
+  #trackSubAgents({ method, params }: wire.ServerNotification): void {
+    if (method === "thread/started") {
+      const { id, parentThreadId: parent } = params.thread;
+      if (!parent || !this.#followed(parent) || this.#followed(id)) return;
+      const heardThrough = this.#subAgents.get(parent)?.heardThrough ?? parent;
+      this.#subAgents.set(id, { followed: new Followed(id), heardThrough });
+    } else if (method === "turn/completed") {
+      const subAgent = this.#subAgents.get(params.threadId);
+      if (subAgent) subAgent.followed.cursor = undefined;
+    } else if (method === "thread/closed") {
+      this.#subAgents.delete(params.threadId);
+    }
   }
 
   #report(params: { isUp: boolean; cause: string | null }): void {

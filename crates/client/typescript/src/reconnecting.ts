@@ -111,13 +111,15 @@ class Reconnecting implements Transport {
     const { error } = await this.#link.request(greeting.method, greeting.params);
     if (error) throw new Error(error.message);
     this.#link.send({ method: "initialized" });
+    const subAgents = this.#mender.subAgentPlaces();
     // Newest first: a sub-agent's live events come with its parent's, and must not overtake its own replay.
-    for (const [threadId, cursor] of this.#mender.places().sort().reverse()) {
+    for (const [threadId, cursor] of [...this.#mender.places(), ...subAgents].sort().reverse()) {
       const [method, params] = cursor
         ? ["latigo/thread/catchUp", { threadId, cursor }]
         : ["thread/resume", { threadId, excludeTurns: true, initialTurnsPage: { limit: 1 } }];
       await this.#link.request(method, params, (response) => this.#mender.takenUp(threadId, response));
     }
+    for (const [threadId] of subAgents) await this.#link.request("thread/unsubscribe", { threadId });
     await this.#link.ping();
     this.#isReady = true;
     this.#mender.caughtUp();

@@ -6,7 +6,7 @@ import { describe, type TestContext, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { AccessError, httpTransport, Latigo, type protocol, remoteTransport, type Transport } from "@latigo/sdk";
 import { WebSocket } from "ws";
-import { escalated, type Reply, say } from "./model.js";
+import { call, escalated, type Reply, say } from "./model.js";
 import { Relay } from "./relay.js";
 import { world } from "./world.js";
 
@@ -57,6 +57,24 @@ for (const start of ["listen", "serve"] as const) {
       assert.equal((await turns()).length, 1);
       const changes = heard.flatMap(({ method, params }) => (method === "latigo/connection" ? params.isUp : []));
       assert.deepEqual(changes, [false, true]);
+    });
+
+    test("a sub-agent's turn that ends while the client is away is heard whole", async (t) => {
+      const spawn = call("spawn_agent", { message: "help", model: "helper" });
+      const { w, relay, thread, turns } = await scene(t, spawn, call("wait_agent", {}));
+      let goOn = (): void => {};
+      w.script.helper.push(say("first half, ", new Promise<void>((resolve) => (goOn = resolve)), "second half"));
+      const heard: string[] = [];
+      for await (const { method, params } of thread.stream("go")) {
+        if (!("turnId" in params || "turn" in params) || params.threadId === thread.id) continue;
+        if (method === "turn/completed") heard.push(params.turn.status);
+        if (method !== "item/agentMessage/delta" || heard.push(params.delta) > 1) continue;
+        relay.goDown();
+        goOn();
+        await until(async () => (await turns())[0]?.status === "completed");
+        relay.isDown = false;
+      }
+      assert.deepEqual(heard, ["first half, ", "second half", "completed"]);
     });
 
     test("a message id that was used before gives that turn's result", async (t) => {

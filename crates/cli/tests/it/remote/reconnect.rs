@@ -3,7 +3,9 @@
 use std::{collections::HashMap, time::Duration};
 
 use latigo_client::{Client, Error, Event, Question, Remote, Run, protocol::*};
-use latigo_testkit::{Relay, Reply, World, escalated, render, say_in_pieces, shell, signal, think};
+use latigo_testkit::{
+    Model, Relay, Reply, World, call, escalated, json, render, say_in_pieces, shell, signal, think, wait_until,
+};
 
 use super::{ANY_PORT, token, token_file};
 use crate::world;
@@ -100,6 +102,44 @@ async fn a_run_ends_when_its_server_is_killed_and_a_late_answer_approves_nothing
     drop(current);
     assert_eq!(run.finish().await.unwrap().answer(), Some("done"));
     assert!(!world.exists("first") && !world.exists("second"));
+}
+
+#[tokio::test]
+async fn a_sub_agents_turn_that_ends_while_the_client_is_away_is_heard_whole() {
+    let (world, helper) = (world(), Model::start());
+    world.configure(&format!("model_providers.helper.base_url = '{}'", helper.url()));
+    let server = world.listen(ANY_PORT, &[]);
+    let relay = Relay::to(server.address());
+    let (client, thread_id) = connect(&world, &relay).await;
+    let spawn = call("spawn_agent", json!({ "message": "help", "provider": "helper", "model": "small" }));
+    world.model.then([spawn, call("wait_agent", json!({}))]);
+    let (feed, fed) = std::sync::mpsc::channel();
+    helper.then(Reply::Fed(fed));
+    let reply = render(&[say_in_pieces(&["first half, ", "second half"])], Some(100));
+    let (early, late) = reply.split_at(reply.find("second half").unwrap());
+    feed.send(early.into()).unwrap();
+
+    let (mut run, mut heard) = (client.run(TurnStartParams::text(thread_id, "go")).await.unwrap(), Vec::new());
+    while let Some(event) = run.next().await.unwrap() {
+        match event {
+            Event::Notification(ServerNotification::AgentMessageDelta(more)) if more.thread_id != thread_id => {
+                if heard.is_empty() {
+                    relay.cut();
+                    feed.send(late.into()).unwrap();
+                    // This blocks the test's one thread, so the client cannot come back meanwhile.
+                    wait_until("the parent has the answer", || world.model.requests().len() == 2);
+                }
+                heard.push(more.delta);
+            }
+            Event::Notification(ServerNotification::TurnCompleted(ended)) if ended.thread_id != thread_id => {
+                heard.push("the end".into());
+            }
+            _ => {}
+        }
+    }
+    assert_eq!(heard, ["first half, ", "second half", "the end"]);
+    client.request(ThreadUnsubscribeParams { thread_id }).await.unwrap();
+    while !client.request(ThreadLoadedListParams { cursor: None, limit: None }).await.unwrap().data.is_empty() {}
 }
 
 #[tokio::test]
