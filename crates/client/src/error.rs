@@ -11,6 +11,8 @@ pub enum Error {
     Spawn { program: PathBuf, source: io::Error },
     #[error("{0:.200} is not the address of an app server: give ws://HOST:PORT, wss://HOST or unix://PATH")]
     Address(String),
+    #[error("the token would travel unencrypted to {0}; use wss:// or a tunnel, or Remote::allow_plaintext")]
+    Plaintext(String),
     /// Trying again may help.
     #[error("cannot reach {address}: {cause}")]
     Unreachable { address: String, cause: String },

@@ -20,6 +20,8 @@ use crate::{Error, Transport, reconnect::PATIENCE};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// Where a listening server is, and how to get in.
+///
 /// ```no_run
 /// # use latigo_client::{Client, Remote, protocol::InitializeParams};
 /// # async fn example(token: &str) -> Result<(), latigo_client::Error> {
@@ -32,6 +34,7 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Remote {
     place: Place,
     token: Option<SecretString>,
+    allows_plaintext: bool,
     proxy: Option<Proxy>,
     patience: Duration,
 }
@@ -60,7 +63,7 @@ impl Remote {
     }
 
     fn at(place: Place) -> Self {
-        Self { place, token: None, proxy: None, patience: PATIENCE }
+        Self { place, token: None, allows_plaintext: false, proxy: None, patience: PATIENCE }
     }
 
     /// How long a server that is being asked may stay silent before the connection counts as lost. The default is a minute.
@@ -70,6 +73,11 @@ impl Remote {
 
     pub fn token(self, token: &str) -> Self {
         Self { token: Some(token.trim().into()), ..self }
+    }
+
+    /// Lets the token go over `ws://` to another machine, for a network that encrypts by itself.
+    pub fn allow_plaintext(self, allows_plaintext: bool) -> Self {
+        Self { allows_plaintext, ..self }
     }
 
     /// A server on this machine is reached without it.
@@ -97,6 +105,9 @@ impl Remote {
 
     /// One connection, which ends when it is lost.
     pub async fn dial(&self) -> Result<Transport, Error> {
+        if self.token.is_some() && !self.is_confidential() && !self.allows_plaintext {
+            return Err(Error::Plaintext(self.to_string()));
+        }
         let opening = async {
             match &self.place {
                 Place::Network(url) => self.upgrade(url).await,

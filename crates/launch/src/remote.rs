@@ -76,7 +76,7 @@ impl RemoteFlags {
         }
         match token {
             Some(_) if !remote.is_confidential() && !self.remote_allow_plaintext => Err(RemoteError::Plaintext),
-            Some(token) => Ok(Some(remote.token(token.expose()))),
+            Some(token) => Ok(Some(remote.token(token.expose()).allow_plaintext(self.remote_allow_plaintext))),
             None => Ok(Some(remote)),
         }
     }

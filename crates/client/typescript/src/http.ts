@@ -15,6 +15,7 @@ import {
   withMessageId,
 } from "./message.js";
 import { eventData, SILENCE_MS } from "./sse.js";
+import { expectConfidential, type TokenOptions } from "./token.js";
 import type { Transport } from "./transport.js";
 
 /** What a proxy, or `latigo serve` itself, answers when it cannot reach the server behind it. */
@@ -25,15 +26,14 @@ const SERVER_FAULTS = 500;
 /** How many one stream can carry. */
 const MAX_THREADS = 100;
 
-export interface HttpOptions {
-  token: string;
-}
+export type HttpOptions = TokenOptions;
 
 /**
  * `url` is where the web app is. The events are those of the threads that have been started, resumed or forked through
  * this transport. It reconnects as `reconnecting` does.
  */
 export function httpTransport(url: string | URL, options: HttpOptions): Transport {
+  expectConfidential(new URL(url), options);
   return new HttpTransport(new URL(url), options);
 }
 

@@ -2,6 +2,7 @@
 
 import { AccessError } from "./errors.js";
 import { reconnecting } from "./reconnecting.js";
+import { expectConfidential, type TokenOptions } from "./token.js";
 import type { Transport } from "./transport.js";
 import { type WebSocketLike, webSocketTransport } from "./websocket.js";
 
@@ -9,14 +10,14 @@ const PROBE_TIMEOUT_MS = 5000;
 
 type WebSocketClass = new (url: string, protocols: string[]) => WebSocketLike;
 
-export interface RemoteOptions {
-  token: string;
+export interface RemoteOptions extends TokenOptions {
   /** By default the global one. Node 20 has none, so give it that of the `ws` package. */
   WebSocket?: WebSocketClass;
 }
 
 /** `url` starts with `ws://` or `wss://`. */
 export function remoteTransport(url: string, options: RemoteOptions): Transport {
+  expectConfidential(new URL(url), options);
   const { token, WebSocket = (globalThis as { WebSocket?: WebSocketClass }).WebSocket } = options;
   if (!WebSocket) throw new Error("there is no global WebSocket; pass one in the options, such as the `ws` package's");
   return reconnecting(() => {

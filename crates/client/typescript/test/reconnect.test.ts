@@ -152,6 +152,17 @@ for (const start of ["listen", "serve"] as const) {
       await assert.rejects(running, /no rollout found|not found/);
     });
 
+    test("a token goes unencrypted only to loopback, unless that is allowed", async (t) => {
+      const { port, token } = await (await world(t))[start]();
+      // This reaches the same server, and is none of the names of loopback.
+      const open = (allowPlaintext: boolean): Transport =>
+        start === "listen"
+          ? remoteTransport(`ws://0.0.0.0:${port}`, { token, allowPlaintext, WebSocket })
+          : httpTransport(`http://0.0.0.0:${port}`, { token, allowPlaintext });
+      assert.throws(() => open(false), /unencrypted/);
+      await (await Latigo.connect(open(true))).close();
+    });
+
     test("a wrong token is not tried again, at first or later", async (t) => {
       const { w, server, latigo } = await scene(t);
       const isRefusal = (error: Error) => error.cause instanceof AccessError && /token/.test(error.message);

@@ -168,3 +168,13 @@ async fn a_client_gives_up_when_its_token_is_no_longer_taken() {
     let error = client.request(ThreadListParams::default()).await.unwrap_err();
     assert!(matches!(error, Error::Disconnected(_)) && error.to_string().contains("token"), "{error}");
 }
+
+#[tokio::test]
+async fn a_token_goes_unencrypted_only_to_loopback_unless_that_is_allowed() {
+    let world = world();
+    let server = world.listen(ANY_PORT, &[]);
+    // This reaches the same server, and is none of the names of loopback.
+    let remote = Remote::new(&format!("ws://0.0.0.0:{}", server.address().port())).unwrap().token(&token(&world));
+    assert!(matches!(remote.connect().await, Err(Error::Plaintext(_))));
+    assert!(remote.allow_plaintext(true).connect().await.is_ok());
+}
