@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use latigo_net::gate::TokenDigest;
 use serde::Deserialize;
+use url::Url;
 
 use crate::Error;
 
@@ -66,6 +67,10 @@ impl FleetFile {
             }
             if repository.url.is_empty() || repository.url.starts_with('-') {
                 return Err(format!("repositories.{name}.url is not the address of a repository"));
+            }
+            // Git puts the address on command lines, which a task's commands can read at the `landlock` level.
+            if Url::parse(&repository.url).is_ok_and(|url| url.password().is_some()) {
+                return Err(format!("keep the password out of repositories.{name}.url; give git a credential helper"));
             }
             if !repository.default_ref.as_deref().is_none_or(is_plain_ref) {
                 return Err(format!("repositories.{name}.ref is not a branch, a tag or a commit"));

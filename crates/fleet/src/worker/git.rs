@@ -17,7 +17,7 @@ const IDENTITY: [(&str, &str); 4] = [
 
 pub(super) struct Git<'a> {
     pub(super) folder: &'a Path,
-    /// It may hold a password, so it is written to no file and shown in no error.
+    /// It may hold a token in place of a user, so it is written to no file and shown in no error.
     pub(super) url: &'a str,
 }
 

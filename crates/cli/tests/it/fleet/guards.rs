@@ -162,10 +162,11 @@ fn an_unsafe_or_broken_set_up_is_refused_with_its_cause() {
     refusal(world.command(&["worker"]), "--database");
     fleet.postgres.sql("INSERT INTO migrations VALUES ('fleet', 2)");
     refusal(fleet.command(&["serve", "--port", "0"]), "upgrade Latigo");
-    for (top, repository, expected) in
-        [("", "refs = 'main'", "unknown field `refs`"), ("", "ref = '-x'", "project.ref")]
+    let secret_url = format!("[repositories.other]\nurl = 'http://bot:secret@127.0.0.1:{}/r'", world.model.port());
+    for (repository, expected) in
+        [("refs = 'main'", "unknown field `refs`"), ("ref = '-x'", "project.ref"), (&secret_url, "credential helper")]
     {
-        fleet.configure(top, repository);
+        fleet.configure("", repository);
         refusal(fleet.command(&["worker"]), expected);
     }
 }
