@@ -96,6 +96,18 @@ fn a_watched_file_is_reported_even_when_it_is_replaced() {
 }
 
 #[test]
+fn a_client_can_have_many_watches_and_ending_one_leaves_the_others() {
+    let world = world();
+    let mut client = world.connect();
+    for id in (0..1100).map(|number| number.to_string()) {
+        client.call("fs/watch", json!({ "watchId": id, "path": world.path(&id) }));
+    }
+    client.call("fs/unwatch", json!({ "watchId": "0" }));
+    ["0", "1"].iter().for_each(|name| world.write(name, ""));
+    assert_eq!(client.next("fs/changed"), json!({ "watchId": "1", "changedPaths": [world.path("1")] }));
+}
+
+#[test]
 fn file_search_honours_gitignore_and_notices_changes() {
     let world = world();
     world.write(".gitignore", "target/\n");
