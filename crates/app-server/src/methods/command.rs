@@ -1,6 +1,13 @@
 //! `command/exec`: a client's own command, in the sandbox that it names and outside any thread.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use latigo_core::{
     Listener, ThreadOptions,
@@ -24,7 +31,10 @@ const TIMED_OUT: i32 = 124;
 
 /// The commands that this client has running.
 #[derive(Default)]
-pub(crate) struct Commands(Mutex<HashMap<String, Running>>);
+pub(crate) struct Commands {
+    running: Mutex<HashMap<String, Running>>,
+    is_ending: AtomicBool,
+}
 
 struct Running {
     process: Arc<Process>,
@@ -34,35 +44,45 @@ struct Running {
 }
 
 impl Commands {
+    /// That includes those that are still to start.
     pub(crate) fn kill_all(&self) {
-        self.0.lock().values().for_each(|running| running.process.kill());
+        self.is_ending.store(true, Relaxed);
+        self.running.lock().values().for_each(|running| running.process.kill());
+    }
+
+    fn add(&self, id: String, command: Running) {
+        let mut running = self.running.lock();
+        if self.is_ending.load(Relaxed) {
+            command.process.kill();
+        }
+        running.insert(id, command);
     }
 
     fn with<T>(&self, id: &str, work: impl FnOnce(&mut Running) -> Result<T, Failure>) -> Result<T, Failure> {
-        self.0
-            .lock()
-            .get_mut(id)
-            .map_or_else(|| Err(invalid(format_args!("no active command/exec for process id {id:?}"))), work)
+        match self.running.lock().get_mut(id) {
+            Some(running) => work(running),
+            None => Err(invalid(format_args!("no active command/exec for process id {id:?}"))),
+        }
     }
 }
 
 fn check(params: &CommandExecParams) -> Result<(), &'static str> {
     let needs_id = params.tty || params.stream_stdin || params.stream_stdout_stderr;
-    let faults = [
-        (params.command.is_empty(), "command must not be empty"),
-        (needs_id && params.process_id.is_none(), "tty and streaming need a processId"),
-        (params.size.is_some() && !params.tty, "size needs tty"),
-        (params.disable_timeout && params.timeout_ms.is_some(), "give timeoutMs or disableTimeout, not both"),
-        (
-            params.disable_output_cap && params.output_bytes_cap.is_some(),
-            "give outputBytesCap or disableOutputCap, not both",
-        ),
-        (
-            params.sandbox_policy.is_some() && params.permission_profile.is_some(),
-            "give sandboxPolicy or permissionProfile, not both",
-        ),
-    ];
-    faults.into_iter().find(|(is_fault, _)| *is_fault).map_or(Ok(()), |(_, why)| Err(why))
+    if params.command.is_empty() {
+        Err("command must not be empty")
+    } else if needs_id && params.process_id.is_none() {
+        Err("tty and streaming need a processId")
+    } else if params.size.is_some() && !params.tty {
+        Err("size needs tty")
+    } else if params.disable_timeout && params.timeout_ms.is_some() {
+        Err("give timeoutMs or disableTimeout, not both")
+    } else if params.disable_output_cap && params.output_bytes_cap.is_some() {
+        Err("give outputBytesCap or disableOutputCap, not both")
+    } else if params.sandbox_policy.is_some() && params.permission_profile.is_some() {
+        Err("give sandboxPolicy or permissionProfile, not both")
+    } else {
+        Ok(())
+    }
 }
 
 impl Serve for CommandExecParams {
@@ -70,7 +90,7 @@ impl Serve for CommandExecParams {
         check(&self).map_err(invalid)?;
         let connection = Arc::clone(&call.connection);
         let id = self.process_id.clone().unwrap_or_else(|| ItemId::generate().to_string());
-        if connection.commands.0.lock().contains_key(&id) {
+        if connection.commands.running.lock().contains_key(&id) {
             return Err(invalid(format_args!("the process id {id:?} is in use")));
         }
         let choices = ThreadChoices { cwd: self.cwd, permissions: self.permission_profile, ..ThreadChoices::default() };
@@ -93,7 +113,7 @@ impl Serve for CommandExecParams {
         let (process, terminal) = (Arc::new(child.process), child.input.clone().filter(|_| self.tty));
         let running =
             Running { process: Arc::clone(&process), terminal, input: child.input.map(|input| feed(input, self.tty)) };
-        connection.commands.0.lock().insert(id.clone(), running);
+        connection.commands.add(id.clone(), running);
         call.leave_lane();
 
         let is_streamed = self.tty || self.stream_stdout_stderr;
@@ -118,7 +138,7 @@ impl Serve for CommandExecParams {
             })
         };
         let (exit_code, stdout, stderr) = tokio::join!(exit_code, stdout, stderr);
-        connection.commands.0.lock().remove(&id);
+        connection.commands.running.lock().remove(&id);
         Ok(CommandExecResponse { exit_code, stdout, stderr })
     }
 }
