@@ -202,5 +202,5 @@ fn a_client_that_joins_is_told_the_items_that_a_sub_agent_has_open() {
     let open = client.next("item/agentMessage/delta");
     client.call("thread/unsubscribe", json!({ "threadId": thread }));
     client.call("thread/resume", json!({ "threadId": thread }));
-    assert_eq!(client.next("item/agentMessage/delta"), open);
+    assert_eq!(client.seen("item/agentMessage/delta"), [&open, &open]);
 }

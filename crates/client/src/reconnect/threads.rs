@@ -69,7 +69,7 @@ impl Threads {
 
     fn note_sub_agent(&mut self, thread: &Value) -> Option<()> {
         let (id, parent) = (read(&thread["id"])?, read(&thread["parentThreadId"])?);
-        let heard_through = self.0.get(&parent)?.heard_through.or(Some(parent));
+        let heard_through = self.0.get(&parent).and_then(|followed| followed.heard_through).or(Some(parent));
         self.0.entry(id).or_insert(Followed { heard_through, ..Followed::default() });
         Some(())
     }

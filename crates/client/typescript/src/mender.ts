@@ -145,7 +145,7 @@ export class Mender {
   #trackSubAgents({ method, params }: wire.ServerNotification): void {
     if (method === "thread/started") {
       const { id, parentThreadId: parent } = params.thread;
-      if (!parent || !this.#followed(parent) || this.#followed(id)) return;
+      if (!parent || this.#followed(id)) return;
       const heardThrough = this.#subAgents.get(parent)?.heardThrough ?? parent;
       this.#subAgents.set(id, { followed: new Followed(id), heardThrough });
     } else if (method === "turn/completed") {

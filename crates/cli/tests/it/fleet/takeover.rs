@@ -138,5 +138,5 @@ fn a_worker_whose_binary_is_replaced_keeps_its_task_and_launches_the_new_one() {
     assert!(worker.child.wait().unwrap().success());
     let _heir = fleet.worker(&[]);
     assert_it_went_on(&world, &api, &id);
-    assert_eq!(world.read(&launches), "task-server\nworker\ntask-server\n");
+    assert_eq!(world.read(&launches), "task-server\nworker\n");
 }

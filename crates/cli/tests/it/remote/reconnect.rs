@@ -119,7 +119,8 @@ async fn a_sub_agents_turn_that_ends_while_the_client_is_away_is_heard_whole() {
     let (early, late) = reply.split_at(reply.find("second half").unwrap());
     feed.send(early.into()).unwrap();
 
-    let (mut run, mut heard) = (client.run(TurnStartParams::text(thread_id, "go")).await.unwrap(), Vec::new());
+    let mut run = client.run(TurnStartParams::text(thread_id, "go")).await.unwrap();
+    let (mut heard, mut sub_agent) = (Vec::new(), None);
     while let Some(event) = run.next().await.unwrap() {
         match event {
             Event::Notification(ServerNotification::AgentMessageDelta(more)) if more.thread_id != thread_id => {
@@ -133,13 +134,14 @@ async fn a_sub_agents_turn_that_ends_while_the_client_is_away_is_heard_whole() {
             }
             Event::Notification(ServerNotification::TurnCompleted(ended)) if ended.thread_id != thread_id => {
                 heard.push("the end".into());
+                sub_agent = Some(ended.thread_id);
             }
             _ => {}
         }
     }
     assert_eq!(heard, ["first half, ", "second half", "the end"]);
-    client.request(ThreadUnsubscribeParams { thread_id }).await.unwrap();
-    while !client.request(ThreadLoadedListParams { cursor: None, limit: None }).await.unwrap().data.is_empty() {}
+    let let_go = client.request(ThreadUnsubscribeParams { thread_id: sub_agent.unwrap() }).await.unwrap();
+    assert!(matches!(let_go.status, UnsubscribeStatus::NotSubscribed), "the client still held the sub-agent");
 }
 
 #[tokio::test]
