@@ -95,12 +95,13 @@ impl<'a> Driver<'a> {
     }
 
     /// Measures the server with only the resident loaded, and no command running.
-    pub(super) fn measure_at_rest(&mut self, first: Option<&Gauges>) -> Option<Gauges> {
+    pub(super) fn measure_at_rest(&mut self, rest: Duration, first: Option<&Gauges>) -> Option<Gauges> {
         self.client.call("thread/backgroundTerminals/clean", json!({ "threadId": self.threads[0] }));
         for thread in &self.threads[1..] {
             self.client.call("thread/unsubscribe", json!({ "threadId": thread }));
         }
         self.read_log();
+        thread::sleep(rest);
         Gauges::settled(self.client.child.id(), first)
     }
 

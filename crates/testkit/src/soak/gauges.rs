@@ -12,7 +12,7 @@ pub(super) const GAUGES: [(&str, usize); 4] = [
     // The allocator keeps some of what the busiest moment took, and the store's caches fill.
     ("Memory, KiB", 8 << 10),
     // The store opens readers as it needs them, and the model's connections are pooled.
-    ("Descriptors", 16),
+    ("Descriptors", 24),
     ("Threads", 4),
     // The resident thread's sandbox comes and goes.
     ("Child processes", 1),

@@ -10,7 +10,7 @@ mod report;
 mod script;
 mod witness;
 
-use std::{fs, path::Path, sync::Arc};
+use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use serde_json::json;
 
@@ -29,6 +29,8 @@ pub struct Soak {
     pub turns: usize,
     pub threads: usize,
     pub seed: u64,
+    /// How long the server is left alone before it is measured.
+    pub rest: Duration,
 }
 
 impl Soak {
@@ -58,7 +60,7 @@ impl Soak {
         let mut readings: Vec<(usize, Gauges)> = Vec::new();
         for stretch in 1..=STRETCHES {
             driver.run(tenth)?;
-            let reading = driver.measure_at_rest(readings.first().map(|(_, first)| first));
+            let reading = driver.measure_at_rest(self.rest, readings.first().map(|(_, first)| first));
             readings.extend(reading.map(|gauges| (stretch * tenth, gauges)));
         }
         driver.run_with_kills(self.turns - (3 + STRETCHES) * tenth)?;
