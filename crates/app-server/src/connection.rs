@@ -1,4 +1,4 @@
-//! The message processor for one client. It admits each request, and sees that it gets exactly one answer.
+//! The message processor for one client. It admits each request, and gives it a task.
 
 use std::{
     collections::HashMap,
@@ -12,19 +12,20 @@ use std::{
 use latigo_core::{Harness, Listener, Thread};
 use latigo_launch::framing;
 use latigo_protocol::{
-    ClientInfo, ClientRequest, ServerNotification, ThreadId,
+    ClientInfo, ClientRequest, ThreadId,
     jsonrpc::{Envelope, RequestId, RpcError},
     with_params,
 };
 use latigo_tools::search::FileSearch;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    lanes::{Lanes, Place},
-    methods::{Commands, McpLogins, PendingLogin, Serve, Watches},
+    call::Call,
+    lanes::Lanes,
+    methods::{Commands, McpLogins, PendingLogin, Watches},
     outbox::{Outbox, PAUSE_REQUESTS_ABOVE_BYTES},
 };
 
@@ -52,18 +53,6 @@ pub(crate) struct Connection {
     lanes: Mutex<Lanes>,
     slots: Arc<Semaphore>,
     is_overloaded: AtomicBool,
-}
-
-/// One request while it is being served.
-pub(crate) struct Call {
-    pub(crate) connection: Arc<Connection>,
-    /// Taken when the request is answered.
-    id: Option<RequestId>,
-    place: Option<Place>,
-    /// The thread whose events wait for the answer.
-    held: Option<ThreadId>,
-    after_answer: Vec<ServerNotification>,
-    _slots: OwnedSemaphorePermit,
 }
 
 /// The params that say which lane a request belongs to.
@@ -114,10 +103,9 @@ impl Connection {
             Ok(Some(Envelope { id: Some(RequestId::Number(id)), result, error, .. })) => {
                 let result =
                     result.filter(|_| error.is_none()).and_then(|result| serde_json::from_str(result.get()).ok());
-                u64::try_from(id)
-                    .ok()
-                    .and_then(|id| self.outbox.take_question(id))
-                    .inspect(|question| question.answer(result.unwrap_or_default()));
+                if let Some(question) = u64::try_from(id).ok().and_then(|id| self.outbox.take_question(id)) {
+                    question.answer(result.unwrap_or_default());
+                }
             }
             Ok(Some(Envelope { id: None, method: None, error: None, .. })) => {
                 self.outbox.refuse(None, &RpcError::invalid_request("a message needs a method or an id"));
@@ -153,17 +141,10 @@ impl Connection {
         let thread = thread.unwrap_or_default();
         let family = ["fs/", "config/", "account/", "skills/"].into_iter().find(|family| method.starts_with(family));
         let lane = thread.map(|id| id.to_string()).or(process_id).or(family.map(Into::into));
-        let _slots = self.take_slots(1 + (params.len() / BYTES_PER_SLOT) as u32).await?;
+        let slots = self.take_slots(1 + (params.len() / BYTES_PER_SLOT) as u32).await?;
 
         let place = lane.map(|lane| self.lanes.lock().join(lane));
-        let call = Call {
-            connection: Arc::clone(self),
-            id: Some(id.clone()),
-            place,
-            held: None,
-            after_answer: Vec::new(),
-            _slots,
-        };
+        let call = Call::new(Arc::clone(self), id.clone(), place, slots);
         match request {
             // Whatever follows depends on this one.
             ClientRequest::Initialize(params) => call.serve(params, None).await,
@@ -194,50 +175,5 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let listener = self.listener();
         self.threads.get_mut().values().for_each(|thread| thread.unsubscribe(&listener));
-    }
-}
-
-impl Call {
-    async fn serve<P: Serve>(mut self, params: P, thread: Option<ThreadId>) {
-        if let Some(place) = &mut self.place {
-            place.reached().await;
-        }
-        if let Some(thread) = thread.filter(|_| !P::ONLY_READS) {
-            self.hold(thread);
-        }
-        let outcome = params.serve(&mut self).await;
-        self.answer(outcome.map_err(|failure| failure.0));
-    }
-
-    fn answer(&mut self, outcome: Result<impl Serialize, RpcError>) {
-        if let Some(id) = self.id.take() {
-            self.connection.outbox.respond(&id, outcome, self.held);
-        }
-        self.after_answer.drain(..).for_each(|notification| self.connection.outbox.notify(notification));
-    }
-
-    pub(crate) fn notify_after_answer(&mut self, notification: ServerNotification) {
-        self.after_answer.push(notification);
-    }
-
-    /// Keeps the events of `thread` back until this request is answered. A request holds one thread at most.
-    pub(crate) fn hold(&mut self, thread: ThreadId) {
-        if self.held.is_none() {
-            self.held = Some(thread);
-            self.connection.outbox.hold(thread);
-        }
-    }
-
-    /// Lets later requests of the lane go ahead, although this one is not answered yet.
-    pub(crate) fn leave_lane(&mut self) {
-        self.place = None;
-    }
-}
-
-impl Drop for Call {
-    fn drop(&mut self) {
-        if self.id.is_some() {
-            self.answer(Err::<(), _>(RpcError::internal("the request failed because of a bug in Latigo")));
-        }
     }
 }

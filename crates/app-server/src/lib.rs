@@ -7,6 +7,7 @@
 //! ```
 
 mod args;
+mod call;
 mod connection;
 mod generate;
 mod lanes;

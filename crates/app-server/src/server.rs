@@ -119,7 +119,9 @@ impl Server {
             sleep(WAIT_FOR_RETURN).await;
             all.lock().remove(&id);
         });
-        keepers.insert(id, keeper.abort_handle()).inspect(AbortHandle::abort);
+        if let Some(earlier) = keepers.insert(id, keeper.abort_handle()) {
+            earlier.abort();
+        }
     }
 }
 

@@ -27,6 +27,9 @@ pub use self::{
     worker::Args as WorkerArgs,
 };
 
+/// The code of an error that passes, such as a database that is out of reach.
+const OVERLOADED: i32 = -32001;
+
 /// One line for the operator. A closed stderr is no reason to stop.
 fn log(line: impl Display) {
     writeln!(std::io::stderr(), "{}", latigo_launch::printable(&line.to_string()).replace('\n', " ")).ok();

@@ -5,7 +5,7 @@ use std::io;
 use latigo_core::config::{Config, ConfigError, Overrides, write_user_config};
 use latigo_protocol::{jsonrpc::RpcError, *};
 
-use super::{Call, Failure, Serve, Served, invalid};
+use super::{Call, Failure, Serve, Served, invalid, page};
 
 const PERMISSION_PROFILES: [(&str, &str); 3] = [
     (":read-only", "Commands can read files, but not write them or use the network"),
@@ -92,12 +92,4 @@ impl Serve for HooksListParams {
         }
         Ok(HooksListResponse { data })
     }
-}
-
-/// A page of a fixed list. The cursor is an index.
-pub(super) fn page<T>(all: Vec<T>, cursor: Option<String>, limit: Option<u32>) -> Result<Page<T>, Failure> {
-    let start = cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>().map_err(|_| invalid("invalid cursor")))?;
-    let size = limit.map_or(all.len(), |limit| limit.max(1) as usize);
-    let next_cursor = start.checked_add(size).filter(|&next| next < all.len()).map(|next| next.to_string());
-    Ok(Page { next_cursor, ..Page::whole(all.into_iter().skip(start).take(size).collect()) })
 }

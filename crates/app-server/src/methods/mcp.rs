@@ -7,7 +7,7 @@ use latigo_protocol::*;
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, task::JoinHandle};
 
-use super::{Call, Failure, Serve, Served, config::page};
+use super::{Call, Failure, Serve, Served, page};
 
 /// The logins that wait for a browser, by server.
 #[derive(Default)]

@@ -13,15 +13,16 @@ mod skills;
 mod thread;
 mod trust;
 mod turn;
+mod unique_folder;
 mod watch;
 
 use std::{env::consts, io};
 
 use latigo_core::{Error, Harness, sandbox::SandboxError, store::StoreError};
-use latigo_protocol::{InitializeParams, InitializeResponse, Method, PROTOCOL_LEVEL, jsonrpc::RpcError};
+use latigo_protocol::{InitializeParams, InitializeResponse, Method, PROTOCOL_LEVEL, Page, jsonrpc::RpcError};
 
 pub(crate) use self::{account::PendingLogin, command::Commands, mcp::McpLogins, watch::Watches};
-use crate::connection::Call;
+use crate::call::Call;
 
 pub(crate) trait Serve: Method<Response: Send> + Send {
     /// If so, the events of the thread that it names need not wait for its answer.
@@ -36,6 +37,14 @@ pub(crate) struct Failure(pub(crate) RpcError);
 
 fn invalid(why: impl ToString) -> Failure {
     Failure(RpcError::invalid_request(why))
+}
+
+/// A page of a fixed list. The cursor is an index.
+fn page<T>(all: Vec<T>, cursor: Option<String>, limit: Option<u32>) -> Result<Page<T>, Failure> {
+    let start = cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>().map_err(|_| invalid("invalid cursor")))?;
+    let size = limit.map_or(all.len(), |limit| limit.max(1) as usize);
+    let next_cursor = start.checked_add(size).filter(|&next| next < all.len()).map(|next| next.to_string());
+    Ok(Page { next_cursor, ..Page::whole(all.into_iter().skip(start).take(size).collect()) })
 }
 
 impl From<Error> for Failure {

@@ -119,8 +119,9 @@ impl Session {
                 self.send_waiting();
             }
             (Some(id), None) => {
-                let answer = self.questions.answered(&id, message).map(Value::to_string);
-                answer.into_iter().for_each(|answer| self.send(answer));
+                if let Some(answer) = self.questions.answered(&id, message).map(Value::to_string) {
+                    self.send(answer);
+                }
             }
             (None, _) => self.send(text),
         }
@@ -157,7 +158,7 @@ impl Session {
         let is_replayed = request.holds_events() && thread.is_some_and(|thread| self.threads.has(thread));
         match (method, result) {
             ("initialize", Some(_)) => self.greeting = Some(params.clone()),
-            (CatchUpParams::NAME, Some(_)) => read(params).into_iter().for_each(|asked| self.threads.follow(asked)),
+            (CatchUpParams::NAME, Some(_)) if let Some(asked) = read(params) => self.threads.follow(asked),
             (_, Some(result)) if !is_replayed => self.threads.learn(method, thread, result),
             _ => {}
         }
@@ -213,7 +214,9 @@ impl Session {
     }
 
     fn send(&self, message: String) {
-        self.to_server.as_ref().inspect(|to_server| drop(to_server.unbounded_send(message)));
+        if let Some(to_server) = &self.to_server {
+            to_server.unbounded_send(message).ok();
+        }
     }
 
     /// `cause` is why the connection is down, if it is.

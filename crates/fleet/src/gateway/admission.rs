@@ -1,7 +1,7 @@
 //! All that a user may send. What is not listed here is refused, so a method or a field that the protocol gains later
 //! is closed until it is added.
 
-use latigo_protocol::jsonrpc::RpcError;
+use latigo_protocol::{ThreadId, jsonrpc::RpcError};
 use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, invalid};
@@ -79,6 +79,10 @@ pub(super) fn answer(result: &Value) -> Value {
     };
     let fields = result.as_object().into_iter().flatten().filter(is_allowed);
     fields.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+pub(super) fn thread(params: &Value) -> Result<ThreadId, Failure> {
+    text(&params["threadId"]).parse().map_err(invalid)
 }
 
 /// A name that a client has made up for a message or a turn.

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::{failure::Failure, queue::News, session::Session};
 use crate::{
+    OVERLOADED,
     hints::Alarm,
     json::{parse, text},
 };
@@ -86,7 +87,7 @@ impl Follower {
                     Ok(()) => last_heard = Instant::now(),
                     Err(_) => break,
                 },
-                Err(Failure(error)) if error.code == -32001 && last_heard.elapsed() < MAX_OUTAGE => {}
+                Err(Failure(error)) if error.code == OVERLOADED && last_heard.elapsed() < MAX_OUTAGE => {}
                 Err(_) => break,
             }
         }
@@ -105,7 +106,9 @@ impl Follower {
             if event["params"]["threadId"] != thread {
                 // A sub-agent's questions are put to whoever watches the task.
                 let is_for_user = question_of(&event).is_some() && thread == self.task;
-                self.run.held_back.extend(is_for_user.then_some(event));
+                if is_for_user {
+                    self.run.held_back.push(event);
+                }
                 continue;
             }
             let place = cursor_of(&event).map_or(0, |cursor| cursor.next);

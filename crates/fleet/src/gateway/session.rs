@@ -84,7 +84,7 @@ impl Session {
     }
 
     async fn result_of(&self, method: &str, params: &Value) -> Result<Value, Failure> {
-        let thread = || text(&params["threadId"]).parse::<ThreadId>().map_err(invalid);
+        let thread = || admission::thread(params);
         Ok(match method {
             "initialize" => {
                 self.fleet.monitor.add(REQUESTS, 1.0);

@@ -3,11 +3,12 @@
 use std::{slice, sync::Arc};
 
 use latigo_core::{Event, Listener};
-use latigo_protocol::{Cursor, ThreadId, ThreadResumeParams, jsonrpc::RpcError};
+use latigo_protocol::{Cursor, Thread, ThreadId, ThreadResumeParams, jsonrpc::RpcError};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{
+    admission,
     failure::{Failure, invalid},
     session::Session,
 };
@@ -40,27 +41,33 @@ impl Heard {
 
 impl Session {
     pub(super) async fn about_threads(&self, method: &str, params: &Value) -> Result<Value, Failure> {
-        let (harness, thread) = (&self.harness, || text(&params["threadId"]).parse::<ThreadId>().map_err(invalid));
-        let mut result = match method {
-            "thread/resume" => return self.resume(decode(params)?).await,
-            "thread/turns/list" => return Ok(encode(&harness.list_turns(decode(params)?).await?)),
-            "thread/items/list" => return Ok(encode(&harness.list_items(decode(params)?).await?)),
-            "thread/list" => encode(&harness.list_threads(decode(params)?).await?),
-            "thread/read" => {
-                json!({ "thread": encode(&harness.read_thread(thread()?, params["includeTurns"] == true).await?) })
+        let (harness, thread) = (&self.harness, || admission::thread(params));
+        Ok(match method {
+            "thread/resume" => self.resume(decode(params)?).await?,
+            "thread/turns/list" => encode(&harness.list_turns(decode(params)?).await?),
+            "thread/items/list" => encode(&harness.list_items(decode(params)?).await?),
+            "thread/list" => {
+                let mut page = encode(&harness.list_threads(decode(params)?).await?);
+                if let Some(threads) = page["data"].as_array_mut() {
+                    self.queue.add_statuses(threads).await?;
+                }
+                page
             }
-            "thread/unarchive" => json!({ "thread": encode(&harness.unarchive_thread(thread()?).await?) }),
+            "thread/read" => {
+                self.thread_response(harness.read_thread(thread()?, params["includeTurns"] == true).await?).await?
+            }
+            "thread/unarchive" => self.thread_response(harness.unarchive_thread(thread()?).await?).await?,
             "thread/name/set" => harness.name_thread(thread()?, text(&params["name"])).await.map(|()| json!({}))?,
             "thread/archive" => harness.archive_thread(self.at_rest(thread()?).await?).await.map(|()| json!({}))?,
             "thread/delete" => harness.delete_thread(self.at_rest(thread()?).await?).await.map(|()| json!({}))?,
             _ => return Err(Failure(RpcError::unknown_method(method))),
-        };
-        match result.as_object_mut().and_then(|fields| fields.values_mut().next()) {
-            Some(Value::Array(threads)) => self.queue.add_statuses(threads).await?,
-            Some(thread) => self.queue.add_statuses(slice::from_mut(thread)).await?,
-            None => {}
-        }
-        Ok(result)
+        })
+    }
+
+    async fn thread_response(&self, thread: Thread) -> Result<Value, Failure> {
+        let mut thread = encode(&thread);
+        self.queue.add_statuses(slice::from_mut(&mut thread)).await?;
+        Ok(json!({ "thread": thread }))
     }
 
     pub(super) async fn resume(&self, params: ThreadResumeParams) -> Result<Value, Failure> {

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::api::Api;
 use crate::{
-    Error,
+    Error, OVERLOADED,
     json::{decode, parse, text},
     log,
 };
@@ -30,7 +30,7 @@ pub(super) async fn watch(api: &Api, task: ThreadId) -> Result<ExitCode, Error> 
             let params = &message["params"];
             cursor = text(&params["cursor"]).parse().unwrap_or(cursor);
             match text(&message["method"]) {
-                "" if message["error"]["code"] == -32001 => break,
+                "" if message["error"]["code"] == OVERLOADED => break,
                 "" if message["error"].is_object() => {
                     return Err(Error::Refused(text(&message["error"]["message"]).into()));
                 }

@@ -7,7 +7,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use latigo_core::{Course, Harness};
-use latigo_protocol::{InitializeParams, ThreadId};
+use latigo_protocol::ThreadId;
 use latigo_store::{StoreError, ThreadStore, postgres::PostgresStore};
 use serde_json::{Value, json};
 use tokio::{
@@ -16,34 +16,33 @@ use tokio::{
 };
 
 use super::{
-    CHECKOUT_SECONDS, FAILED_RUNS, Worker,
-    claim::{Checkpoint, Claim, Orders},
+    FAILED_RUNS, Worker,
+    claim::{Claim, Orders},
     fault::Fault,
-    git::Git,
     launcher::TaskServer,
     relay::Relay,
     storage,
 };
 use crate::{
-    file::{Repository, branch_of},
+    file::Repository,
     hints::Alarm,
-    json::{encode, parse, text},
+    json::{parse, text},
     log,
-    task_server::{layout, prompts_of},
+    task_server::prompts_of,
 };
 
 const POLL: Duration = Duration::from_secs(2);
 /// Times the number of the attempt.
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(250);
 
-struct Run<'a> {
-    worker: &'a Worker,
-    claim: &'a Claim,
-    thread: ThreadId,
+pub(super) struct Run<'a> {
+    pub(super) worker: &'a Worker,
+    pub(super) claim: &'a Claim,
+    pub(super) thread: ThreadId,
     /// A task that is cancelled is claimed even by a worker that does not have its repository.
-    repository: Option<&'a Repository>,
-    store: PostgresStore,
-    deadline: watch::Receiver<Instant>,
+    pub(super) repository: Option<&'a Repository>,
+    pub(super) store: PostgresStore,
+    pub(super) deadline: watch::Receiver<Instant>,
 }
 
 /// Returns whether the task has been finished and given up.
@@ -190,36 +189,6 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn provision(&self) -> Result<TaskServer, Fault> {
-        let (fleet, folder) = (&self.worker.fleet, self.worker.yard.folder()?);
-        let unknown = || Fault::Lasting(format!("the worker has no repository {}", self.claim.repository));
-        let repository = self.repository.ok_or_else(unknown)?;
-        let (Checkpoint { base, patch, .. }, began) = (self.claim.checkpoint().await?, Instant::now());
-        let git = Git { folder: &folder.0.join(layout::WORKSPACE), url: &repository.url };
-        let commit = git.check_out(base.as_deref().unwrap_or(&self.claim.at)).await?;
-        fleet.monitor.add(CHECKOUT_SECONDS, began.elapsed().as_secs_f64());
-        if base.is_none() {
-            self.claim.set_base(&commit).await?;
-        }
-        let server = TaskServer::launch(fleet, folder, &patch, self.deadline.clone())?;
-        let hidden = fleet.host.secrets.iter().chain([&fleet.host.home, &self.worker.yard.shared]);
-        let start = json!({
-            "thread": self.thread,
-            "base": commit,
-            "setup": repository.setup,
-            "hidden": Vec::from_iter(hidden.map(|path| path.to_string_lossy())),
-            "overrides": fleet.host.overrides.clone().into_map(),
-            "allowEscalation": fleet.file.allow_escalation,
-        });
-        server.send(&json!({ "method": "fleet/start", "params": start }));
-        let greeting = encode(&InitializeParams::new("latigo-fleet", env!("CARGO_PKG_VERSION")));
-        server.send(&json!({ "id": "initialize", "method": "initialize", "params": greeting }));
-        // This subscribes. A resume would too, but would close the open turn as one that has no owner.
-        let params = json!({ "threadId": self.thread });
-        server.send(&json!({ "id": "subscribe", "method": "thread/backgroundTerminals/list", "params": params }));
-        Ok(server)
-    }
-
     async fn until_cancelled(&self, alarm: &mut Alarm) -> Result<(), Fault> {
         loop {
             alarm.rung().await;
@@ -256,20 +225,5 @@ impl Run<'_> {
 
     fn harness(&self) -> Harness {
         Harness::builder(self.worker.fleet.host.clone()).store(self.store.clone()).build()
-    }
-
-    /// Gives the branch, if there was anything to push.
-    async fn push_if(&self, is_wanted: bool) -> Result<Option<String>, Fault> {
-        let Some(repository) = self.repository.filter(|repository| is_wanted && repository.allow_push) else {
-            return Ok(None);
-        };
-        let Checkpoint { base, patch, has_branch } = self.claim.checkpoint().await?;
-        let Some(base) = base.filter(|_| has_branch || !patch.is_empty()) else { return Ok(None) };
-        let (info, folder) = (self.store.get(self.thread).await?, self.worker.yard.folder()?);
-        let subject = info.preview.lines().next().unwrap_or("Change the files");
-        let message = format!("{subject:.72}\n\nTask {}, for {}.\n", self.thread, self.claim.owner);
-        let branch = branch_of(&self.claim.task);
-        Git { folder: &folder.0, url: &repository.url }.push(&base, &patch, &message, &branch).await?;
-        Ok(Some(branch))
     }
 }

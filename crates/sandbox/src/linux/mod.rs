@@ -93,7 +93,11 @@ impl Launcher {
         let (pidfd, mut keepers) = (Arc::downgrade(&keeper.pidfd), self.keepers.lock());
         keepers.retain(|keeper| keeper.strong_count() > 0);
         keepers.push(pidfd.clone());
-        let end = move || _ = pidfd.upgrade().map(|pidfd| pidfd_send_signal(pidfd, keeper::ORDER_TO_END));
+        let end = move || {
+            if let Some(pidfd) = pidfd.upgrade() {
+                pidfd_send_signal(pidfd, keeper::ORDER_TO_END).ok();
+            }
+        };
         Ok(Watcher { report: keeper.report, end: Box::new(end) })
     }
 
@@ -106,7 +110,9 @@ impl Launcher {
         let Some(_alone) = self.in_use.try_write() else { return };
         let has_commands = self.keepers.lock().iter().any(|keeper| keeper.strong_count() > 0);
         let unused = self.enclave.lock().take_if(|enclave| !has_commands && !enclave.may_have_orphans());
-        unused.into_iter().for_each(Enclave::end);
+        if let Some(enclave) = unused {
+            enclave.end();
+        }
     }
 
     fn lifeline(&self) -> Result<Arc<Lifeline>, SandboxError> {

@@ -5,7 +5,6 @@ use std::{
     cell::Cell,
     net::{Ipv4Addr, SocketAddrV4},
     os::fd::{FromRawFd, IntoRawFd, OwnedFd},
-    ptr,
 };
 
 use rustix::{
@@ -63,8 +62,7 @@ fn socket_in(enclave: &Enclave) -> Result<OwnedFd, Errno> {
     if let Ok(pid @ Some(_)) = started.map(Pid::from_raw) {
         process::waitpid(pid, WaitOptions::empty()).ok();
     }
-    // SAFETY: `mask` is a mask that this thread had.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut()) };
+    shadow::restore_signals(&mask);
     // SAFETY: the shadow made this descriptor in our table, and gave it up.
     started.and(made.get()).map(|socket| unsafe { OwnedFd::from_raw_fd(socket) })
 }

@@ -102,6 +102,11 @@ pub(super) fn block_signals(all: bool) -> libc::sigset_t {
     }
 }
 
+pub(super) fn restore_signals(mask: &libc::sigset_t) {
+    // SAFETY: the call only reads the mask.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, ptr::null_mut()) };
+}
+
 pub(super) struct Shadow {
     pub(super) pid: i32,
     pub(super) pidfd: Arc<OwnedFd>,
@@ -154,8 +159,7 @@ impl Shadow {
             unsafe { rustix::io::close(far_end.into_raw_fd()) };
             while rustix::io::read(&report, &mut [0]) == Err(Errno::INTR) {}
         }
-        // SAFETY: `mask` is a mask that this thread had.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut()) };
+        restore_signals(&mask);
         let pid = started.during(if namespaces == 0 { "start a process" } else { "create namespaces" }, c"")?;
 
         // SAFETY: the kernel has just made this descriptor for us.

@@ -52,7 +52,9 @@ fn gitlinks(index: &[u8], hash_length: usize) -> Option<Vec<Vec<u8>>> {
         if name.is_empty() || name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
             return None;
         }
-        links.extend((rest[24..28] == GITLINK_MODE).then(|| name.clone()));
+        if rest[24..28] == GITLINK_MODE {
+            links.push(name.clone());
+        }
         let end = at + length + 1;
         rest = rest.get(if shares_prefixes { end } else { end.next_multiple_of(8) }..)?;
     }

@@ -39,9 +39,11 @@ impl Tripwire {
             if *access == Access::Write {
                 granted.push(path.clone());
             } else if rules.is_in_writable_folder(path) {
-                let is_missing = path.symlink_metadata().is_err();
-                let is_unguarded = *access == Access::Read && !level.protects_nested_paths();
-                if if is_missing { !rules.new_repositories.contains(path) } else { is_unguarded } {
+                let is_unguarded = match path.symlink_metadata() {
+                    Ok(_) => *access == Access::Read && !level.protects_nested_paths(),
+                    Err(_) => !rules.new_repositories.contains(path),
+                };
+                if is_unguarded {
                     watched.push(path.clone());
                 }
             }
