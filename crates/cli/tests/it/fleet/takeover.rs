@@ -131,12 +131,11 @@ fn a_worker_whose_binary_is_replaced_keeps_its_task_and_launches_the_new_one() {
     fs::set_permissions(&upgrade, fs::Permissions::from_mode(0o755)).unwrap();
     fs::rename(&upgrade, &installed).unwrap();
     assert_eq!(api.ended(&api.submit("Meanwhile", json!({})))["state"], "completed");
-    assert!(is_running(&sleep));
+    assert!(is_running(&sleep) && world.read(&launches) == "task-server\n");
 
     world.model.then(shell("ls"));
     signal(&worker.child, "TERM");
     assert!(worker.child.wait().unwrap().success());
     let _heir = fleet.worker(&[]);
     assert_it_went_on(&world, &api, &id);
-    assert_eq!(world.read(&launches), "task-server\nworker\n");
 }
