@@ -12,7 +12,7 @@ mod telemetry;
 use std::{env, fmt::Display, io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use latigo_core::{Host, protocol::PROTOCOL_LEVEL};
+use latigo_core::{Host, protocol::PROTOCOL_LEVEL, sandbox::heap};
 pub use latigo_words::{Activity, change_title, in_full, printable, retry_in, script_of, warning_in};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -64,10 +64,13 @@ fn prepare(is_codex: bool) -> Result<(tokio::runtime::Runtime, Host), Box<dyn st
     if current.is_some_and(|current| current < wanted) {
         setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).ok();
     }
+    heap::share_among_threads();
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKER_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)
         .max_blocking_threads(MAX_BLOCKING_THREADS)
+        // A blocking thread stops when it has been idle for ten seconds, which is when a burst of work is over.
+        .on_thread_stop(heap::trim)
         .enable_all()
         .build()?;
     Ok((runtime, host))

@@ -6,6 +6,7 @@
 mod channel;
 mod command;
 mod error;
+pub mod heap;
 mod level;
 #[cfg(target_os = "linux")]
 mod linux;
