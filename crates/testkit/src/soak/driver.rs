@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{Client, PATIENCE, World};
 
-const TURNS_AT_ONCE: usize = 16;
+pub(super) const TURNS_AT_ONCE: usize = 16;
 const TICK: Duration = Duration::from_millis(5);
 
 pub(super) struct Driver<'a> {

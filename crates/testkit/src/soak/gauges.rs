@@ -5,14 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::driver::TURNS_AT_ONCE;
 use crate::{World, is_running, process::comes_true};
 
 /// The name of each gauge, and by how much it may rise without that being a leak.
 pub(super) const GAUGES: [(&str, usize); 4] = [
     // The allocator keeps some of what the busiest moment took, and the store's caches fill.
     ("Memory, KiB", 8 << 10),
-    // The store opens readers as it needs them, and the model's connections are pooled.
-    ("Descriptors", 24),
+    // Connections to the model are pooled, and a turn may open its next before its last is free.
+    ("Descriptors", 2 * TURNS_AT_ONCE),
     ("Threads", 4),
     // The resident thread's sandbox comes and goes.
     ("Child processes", 1),
