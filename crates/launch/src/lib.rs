@@ -64,7 +64,7 @@ fn prepare(is_codex: bool) -> Result<(tokio::runtime::Runtime, Host), Box<dyn st
     if current.is_some_and(|current| current < wanted) {
         setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).ok();
     }
-    heap::share_among_threads();
+    heap::limit();
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKER_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)

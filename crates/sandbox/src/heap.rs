@@ -4,12 +4,18 @@
 
 /// By default each of up to eight heaps a core keeps the most that it has ever held, so a server that has a pool of
 /// threads grows for days. Call this before starting any.
-pub fn share_among_threads() {
+pub fn limit() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: the call takes two numbers.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 2)
-    };
+    {
+        // Left alone, both thresholds rise with the largest block that has been freed.
+        const LARGE: i32 = 4 << 20;
+        for (setting, value) in
+            [(libc::M_ARENA_MAX, 2), (libc::M_MMAP_THRESHOLD, LARGE), (libc::M_TRIM_THRESHOLD, LARGE)]
+        {
+            // SAFETY: the call takes two numbers.
+            unsafe { libc::mallopt(setting, value) };
+        }
+    }
 }
 
 /// Returns the pages that are free to the system.
