@@ -6,6 +6,7 @@ mod dist;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod layout;
 mod live;
+mod soak;
 mod tidy;
 
 use std::{error::Error, path::Path, process::ExitCode};
@@ -32,6 +33,8 @@ enum Task {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     #[command(hide = true)]
     Trace(layout::trace::Args),
+    /// Run many turns among interrupts, crashes and model faults, and check that nothing is lost, repeated or leaked
+    Soak(soak::Args),
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
     Tidy,
     /// Run a turn on each wire format against llama.cpp and a small model, which are fetched on first use
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Task::Layout(args) => args.run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Trace(args) => args.run(),
+        Task::Soak(args) => args.run(),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),
     };

@@ -36,6 +36,7 @@ mod rust_client;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod skills;
+mod soak;
 mod sub_agents;
 mod telemetry;
 mod terminal_app;

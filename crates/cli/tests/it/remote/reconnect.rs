@@ -3,7 +3,9 @@
 use std::{collections::HashMap, time::Duration};
 
 use latigo_client::{Client, Error, Event, Question, Remote, Run, protocol::*};
-use latigo_testkit::{Relay, Reply, World, escalated, render, say_in_pieces, shell, signal, think};
+use latigo_testkit::{
+    Model, Relay, Reply, World, call, escalated, json, render, say_in_pieces, shell, signal, think, wait_until,
+};
 
 use super::{ANY_PORT, token, token_file};
 use crate::world;
@@ -11,7 +13,7 @@ use crate::world;
 async fn connect(world: &World, relay: &Relay) -> (Client, ThreadId) {
     let remote = Remote::new(&format!("ws://{}", relay.address)).unwrap().token(&token(world));
     let introduction = InitializeParams::new("test", "1");
-    let (client, _) = Client::connect(remote.connect().await.unwrap(), introduction).await.unwrap();
+    let client = Client::connect(remote.connect().await.unwrap(), introduction).await.unwrap();
     let thread = client.request(ThreadStartParams::default()).await.unwrap().thread.id;
     (client, thread)
 }
@@ -103,13 +105,53 @@ async fn a_run_ends_when_its_server_is_killed_and_a_late_answer_approves_nothing
 }
 
 #[tokio::test]
+async fn a_sub_agents_turn_that_ends_while_the_client_is_away_is_heard_whole() {
+    let (world, helper) = (world(), Model::start());
+    world.configure(&format!("model_providers.helper.base_url = '{}'", helper.url()));
+    let server = world.listen(ANY_PORT, &[]);
+    let relay = Relay::to(server.address());
+    let (client, thread_id) = connect(&world, &relay).await;
+    let spawn = call("spawn_agent", json!({ "message": "help", "provider": "helper", "model": "small" }));
+    world.model.then([spawn, call("wait_agent", json!({}))]);
+    let (feed, fed) = std::sync::mpsc::channel();
+    helper.then(Reply::Fed(fed));
+    let reply = render(&[say_in_pieces(&["first half, ", "second half"])], Some(100));
+    let (early, late) = reply.split_at(reply.find("second half").unwrap());
+    feed.send(early.into()).unwrap();
+
+    let mut run = client.run(TurnStartParams::text(thread_id, "go")).await.unwrap();
+    let (mut heard, mut sub_agent) = (Vec::new(), None);
+    while let Some(event) = run.next().await.unwrap() {
+        match event {
+            Event::Notification(ServerNotification::AgentMessageDelta(more)) if more.thread_id != thread_id => {
+                if heard.is_empty() {
+                    relay.cut();
+                    feed.send(late.into()).unwrap();
+                    // This blocks the test's one thread, so the client cannot come back meanwhile.
+                    wait_until("the parent has the answer", || world.model.requests().len() == 2);
+                }
+                heard.push(more.delta);
+            }
+            Event::Notification(ServerNotification::TurnCompleted(ended)) if ended.thread_id != thread_id => {
+                heard.push("the end".into());
+                sub_agent = Some(ended.thread_id);
+            }
+            _ => {}
+        }
+    }
+    assert_eq!(heard, ["first half, ", "second half", "the end"]);
+    let let_go = client.request(ThreadUnsubscribeParams { thread_id: sub_agent.unwrap() }).await.unwrap();
+    assert!(matches!(let_go.status, UnsubscribeStatus::NotSubscribed), "the client still held the sub-agent");
+}
+
+#[tokio::test]
 async fn a_connection_that_stays_open_and_carries_nothing_is_replaced() {
     let world = world();
     let [frozen, healthy] = [(); 2].map(|()| world.listen(ANY_PORT, &[]));
     let relay = Relay::to(frozen.address());
     let remote = Remote::new(&format!("ws://{}", relay.address)).unwrap().token(&token(&world));
     let transport = remote.patience(Duration::from_secs(2)).connect().await.unwrap();
-    let (client, _) = Client::connect(transport, InitializeParams::new("test", "1")).await.unwrap();
+    let client = Client::connect(transport, InitializeParams::new("test", "1")).await.unwrap();
     signal(&frozen.child, "STOP");
     relay.redirect(healthy.address());
     assert!(client.request(ThreadListParams::default()).await.unwrap().data.is_empty());
@@ -127,4 +169,14 @@ async fn a_client_gives_up_when_its_token_is_no_longer_taken() {
     relay.redirect(server.address());
     let error = client.request(ThreadListParams::default()).await.unwrap_err();
     assert!(matches!(error, Error::Disconnected(_)) && error.to_string().contains("token"), "{error}");
+}
+
+#[tokio::test]
+async fn a_token_goes_unencrypted_only_to_loopback_unless_that_is_allowed() {
+    let world = world();
+    let server = world.listen(ANY_PORT, &[]);
+    // This reaches the same server, and is none of the names of loopback.
+    let remote = Remote::new(&format!("ws://0.0.0.0:{}", server.address().port())).unwrap().token(&token(&world));
+    assert!(matches!(remote.connect().await, Err(Error::Plaintext(_))));
+    assert!(remote.allow_plaintext(true).connect().await.is_ok());
 }
