@@ -24,6 +24,8 @@ use crate::{
     thread::{Past, WeakThread},
 };
 
+const UNDO_FOLDER: &str = "undo";
+
 /// A cheap handle. Nothing is opened, read or connected until it is needed.
 #[derive(Clone)]
 pub struct Harness(pub(crate) Arc<Services>);
@@ -89,7 +91,7 @@ impl HarnessBuilder {
         Harness(Arc::new(Services {
             store: self.store.unwrap_or_else(|| Arc::new(SqliteStore::at(self.host.state_dir().join("store")))),
             ephemeral_store: Arc::new(SqliteStore::in_memory()),
-            vault: Arc::new(Vault::at(self.host.state_dir().join("undo"))),
+            vault: Arc::new(Vault::at(self.host.state_dir().join(UNDO_FOLDER))),
             trees: Mutex::default(),
             host: self.host,
             providers: self.providers,
@@ -128,6 +130,11 @@ impl Harness {
 
     pub fn store(&self) -> &dyn ThreadStore {
         &*self.0.store
+    }
+
+    /// Where threads and undo's copies are kept. If this process closed a file in there, SQLite would lose its locks.
+    pub fn database_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.store().location().map(Into::into).into_iter().chain([self.host().state_dir().join(UNDO_FOLDER)])
     }
 
     pub async fn start_thread(&self, options: ThreadOptions) -> Result<Thread, Error> {

@@ -30,7 +30,7 @@ const PROBE_EVERY: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ListenError {
-    #[error("cannot listen on {address}: {source}")]
+    #[error("cannot listen on {address}: {source}; choose another address with --listen")]
     Bind { address: String, source: io::Error },
     #[error("no server answers at {path} ({source}); start one with `latigo app-server --listen unix://`")]
     NoServer { path: PathBuf, source: io::Error },

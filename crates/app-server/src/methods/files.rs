@@ -33,13 +33,12 @@ pub(super) fn bad_input(why: &str) -> io::Error {
 impl Call {
     /// Closing any descriptor of a file drops this process's locks on it, and SQLite depends on those.
     fn keep_out_of_store(&self, path: &Path) -> Result<(), Failure> {
-        let store = self.harness().store().location().and_then(|store| store.canonicalize().ok());
-        match store.zip(real_path(path).ok()) {
-            Some((store, path)) if path.starts_with(&store) || store.starts_with(&path) => {
-                Err(invalid(format_args!("{} overlaps the thread store, which is in use", path.display())))
-            }
-            _ => Ok(()),
+        let Ok(path) = real_path(path) else { return Ok(()) };
+        let mut folders = self.harness().database_folders().filter_map(|folder| folder.canonicalize().ok());
+        if folders.any(|folder| path.starts_with(&folder) || folder.starts_with(&path)) {
+            return Err(invalid(format_args!("{} overlaps a database that is in use", path.display())));
         }
+        Ok(())
     }
 }
 

@@ -358,3 +358,15 @@ fn an_undo_that_failed_is_tried_again_and_does_not_reach_the_turn_before() {
     assert_eq!(undo(&world, &[]), (vec!["restored large".into()], 0));
     assert!(world.read("large").len() == 4 << 20 && world.exists("earlier"));
 }
+
+#[test]
+fn a_client_cannot_reach_the_open_databases_as_files() {
+    let world = world();
+    world.model.then(shell("touch made"));
+    let (mut client, _) = world.play(json!({}));
+    for database in ["latigo/undo/checkpoints.db", "latigo/store/threads.db"] {
+        let at = json!({ "path": world.home.join(database) });
+        assert!(client.refusal("fs/readFile", at.clone()).contains("in use"));
+        assert!(client.refusal("fs/remove", at).contains("in use") && world.home.join(database).exists());
+    }
+}
