@@ -45,9 +45,7 @@ impl Body {
 
 /// The values with commas between them; nothing if there are none.
 pub(crate) fn json(values: impl IntoIterator<Item = Value>) -> Vec<u8> {
-    let mut texts = values.into_iter().map(|value| value.to_string());
-    let first = texts.next().unwrap_or_default();
-    texts.fold(first, |all, text| all + "," + &text).into()
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(",").into()
 }
 
 /// Catalogues list `ultra`, but no service takes it.

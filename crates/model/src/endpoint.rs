@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use latigo_protocol::WebSearchMode;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::Wire;
 
 #[derive(Debug, Clone)]
 pub struct Endpoint {
@@ -28,13 +29,6 @@ pub struct Endpoint {
     pub supports_websockets: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wire {
-    Responses,
-    Chat,
-    Anthropic,
-}
-
 /// The services that need something that others with the same wire format do not.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
@@ -45,17 +39,6 @@ pub(crate) enum Dialect {
     LmStudio,
     Ollama,
     OpenRouter,
-}
-
-impl Wire {
-    /// Whether the format has a hosted web search that keeps to `mode`.
-    pub fn can_search(self, mode: WebSearchMode) -> bool {
-        match self {
-            Self::Responses => mode != WebSearchMode::Disabled,
-            Self::Anthropic => mode == WebSearchMode::Live,
-            Self::Chat => false,
-        }
-    }
 }
 
 impl Endpoint {
@@ -78,17 +61,21 @@ impl Endpoint {
     }
 
     pub fn host(&self) -> Option<String> {
-        Url::parse(self.base_url.trim()).ok()?.host_str().map(Into::into)
+        self.url()?.host_str().map(Into::into)
     }
 
     pub fn is_loopback(&self) -> bool {
-        matches!(self.host().as_deref(), Some("localhost" | "127.0.0.1" | "[::1]"))
+        self.url().is_some_and(|url| latigo_net::is_loopback(&url))
     }
 
     /// The base URL without a password or a query, either of which may be a key.
     pub fn public_url(&self) -> Option<String> {
-        let url = Url::parse(self.base_url.trim()).ok().filter(Url::has_host)?;
+        let url = self.url().filter(Url::has_host)?;
         Some(url.origin().ascii_serialization() + url.path())
+    }
+
+    fn url(&self) -> Option<Url> {
+        Url::parse(self.base_url.trim()).ok()
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

@@ -1,17 +1,11 @@
-//! Requests to a model service, and its server-sent events, within limits.
+//! Requests to a model service, and what its refusals say.
 
 use std::{
-    error::Error,
     fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
     time::{Duration, Instant, SystemTime},
 };
 
-use bytes::Bytes;
-use futures::{StreamExt, stream::BoxStream};
+use futures::TryStreamExt;
 use latigo_net::{Proxy, SetupError, root_cause};
 use parking_lot::Mutex;
 use reqwest::{
@@ -20,12 +14,9 @@ use reqwest::{
 };
 use secrecy::ExposeSecret;
 use serde_json::Value;
-use sse_stream::SseByteStream;
 
-use crate::{Endpoint, Fault, ModelError, Wire};
+use crate::{Endpoint, Fault, ModelError, Wire, sse::Events};
 
-pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
-pub(crate) const MAX_REPLY_BYTES: usize = 256 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 /// Somebody is waiting for a list of models, and can do without it.
@@ -138,7 +129,7 @@ impl Http {
         // Some services stream with no content type, so only a type that is plainly something else is refused.
         let content_type = header(response.headers(), CONTENT_TYPE.as_str()).unwrap_or_default();
         if response.status().is_success() && !content_type.contains("/json") && !content_type.contains("/html") {
-            return Ok(Events::new(response));
+            return Ok(Events::new(response.bytes_stream().map_err(interruption)));
         }
         Err(self.explain(failure(response).await))
     }
@@ -158,6 +149,10 @@ impl Http {
         }
         error
     }
+}
+
+fn interruption(error: reqwest::Error) -> ModelError {
+    if error.is_timeout() { ModelError::silent() } else { ModelError::broke_off(root_cause(&error.without_url())) }
 }
 
 async fn read_at_most(response: &mut Response, limit: usize) -> Vec<u8> {
@@ -197,53 +192,4 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let until_date =
         || httpdate::parse_http_date(header(headers, "retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
     scaled("retry-after-ms", 0.001).or_else(|| scaled("retry-after", 1.0)).or_else(until_date)
-}
-
-/// The data of each event in a reply.
-pub(crate) struct Events {
-    events: SseByteStream<BoxStream<'static, Result<Bytes, ModelError>>>,
-    /// Bytes received since the last whole event.
-    pending: Arc<AtomicUsize>,
-}
-
-impl Events {
-    fn new(response: Response) -> Self {
-        let pending = Arc::new(AtomicUsize::new(0));
-        let (counter, mut total) = (Arc::clone(&pending), 0);
-        let chunks = response.bytes_stream().map(move |chunk| {
-            let chunk = chunk.map_err(|error| match error.is_timeout() {
-                true => ModelError::silent(),
-                false => ModelError::broke_off(root_cause(&error.without_url())),
-            })?;
-            total += chunk.len();
-            match counter.fetch_add(chunk.len(), Relaxed) {
-                MAX_EVENT_BYTES.. => Err(ModelError::too_large("an event", MAX_EVENT_BYTES)),
-                _ if total > MAX_REPLY_BYTES => Err(ModelError::too_large("a reply", MAX_REPLY_BYTES)),
-                _ => Ok(chunk),
-            }
-        });
-        Self { events: SseByteStream::new(chunks.boxed()), pending }
-    }
-
-    pub(crate) async fn next(&mut self) -> Result<Option<String>, ModelError> {
-        while let Some(event) = self.events.next().await {
-            self.pending.store(0, Relaxed);
-            let event =
-                event.map_err(|error| match error.source().and_then(|source| source.downcast_ref::<ModelError>()) {
-                    Some(ours) => ours.clone(),
-                    None => ModelError::garbled(error),
-                })?;
-            if event.data.is_some() {
-                return Ok(event.data);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Reads what follows the last event in the background. Only then can the connection be used again.
-    pub(crate) fn finish(mut self) {
-        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
-            while self.events.next().await.is_some() {}
-        }));
-    }
 }

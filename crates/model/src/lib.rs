@@ -12,7 +12,10 @@ mod format;
 mod http;
 mod provider;
 mod reply;
+mod reported;
 mod responses;
+mod sse;
+mod wire;
 
 use std::sync::OnceLock;
 
@@ -25,10 +28,11 @@ use latigo_protocol::{
 use serde_json::Value;
 
 pub use catalog::ModelInfo;
-pub use endpoint::{Endpoint, Wire};
+pub use endpoint::Endpoint;
 pub use error::{Fault, ModelError};
 pub use provider::HttpProvider;
 pub use responses::parse_input_item;
+pub use wire::Wire;
 
 #[async_trait]
 pub trait ModelProvider: Send + Sync {
@@ -168,7 +172,7 @@ pub enum ModelEvent {
 }
 
 /// Whether a model is GPT-5 or later. Those reason, take free-text tools, and read 272,000 tokens or more.
-pub fn is_recent_gpt(model: &str) -> bool {
+fn is_recent_gpt(model: &str) -> bool {
     let version = model.strip_prefix("gpt-").and_then(|rest| rest.split(['.', '-']).next());
     // Azure spells 3.5 as 35.
     version.and_then(|major| major.parse().ok()).is_some_and(|major: u32| (5..35).contains(&major))

@@ -7,15 +7,13 @@ use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
 use crate::{
-    Endpoint, Fault, ModelError, ModelEvent, ModelInfo, ModelProvider, Reply, Request, Wire,
-    anthropic::Messages,
+    Endpoint, Fault, ModelError, ModelEvent, ModelInfo, ModelProvider, Reply, Request,
     catalog::Catalog,
-    chat::Chat,
     endpoint::Dialect,
     format::{Feature, Format, Terms},
     http::Http,
     reply::{self, Events},
-    responses::{Responses, Sockets},
+    responses::Sockets,
 };
 
 pub struct HttpProvider {
@@ -33,11 +31,7 @@ type ModelAndEffort = (String, Option<String>);
 
 impl HttpProvider {
     pub fn new(endpoint: Endpoint) -> Result<Self, ModelError> {
-        let format: &dyn Format = match endpoint.wire {
-            Wire::Responses => &Responses,
-            Wire::Chat => &Chat,
-            Wire::Anthropic => &Messages,
-        };
+        let format = endpoint.wire.format();
         let dialect = endpoint.dialect();
         let http = Arc::new(Http::new(endpoint, format.headers(dialect))?);
         Ok(Self {

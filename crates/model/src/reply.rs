@@ -5,8 +5,12 @@ use std::{collections::VecDeque, time::Duration};
 use futures::{Stream, stream};
 use latigo_protocol::TokenUsage;
 
-use crate::{ModelError, ModelEvent, Slot, http, responses::Exchange};
+use crate::{Fault, ModelError, ModelEvent, Slot, responses::Exchange, sse};
 
+pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
+pub(crate) const MAX_REPLY_BYTES: usize = 256 << 20;
+/// Messages, thoughts, calls and searches. Each is stored, and shown to every client.
+pub(crate) const MAX_ITEMS: usize = 2000;
 /// How long to wait for the token counts that may follow a complete reply.
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -14,7 +18,7 @@ pub(crate) type Output = VecDeque<ModelEvent>;
 
 /// Where a reply's events come from.
 pub(crate) enum Events {
-    Http(http::Events),
+    Http(sse::Events),
     Socket(Box<Exchange>),
 }
 
@@ -36,6 +40,9 @@ pub(crate) trait Decode: Send {
     /// Reads the data of one event.
     fn decode(&mut self, data: &str, out: &mut Output) -> Result<(), ModelError>;
 
+    /// How many items have started and are not done.
+    fn open_items(&self) -> usize;
+
     /// Whether the model has said why it stopped. The reply then counts however the stream ends.
     fn has_stopped(&self) -> bool {
         false
@@ -52,6 +59,7 @@ struct Reading {
     events: Option<Events>,
     decoder: Box<dyn Decode>,
     ready: Output,
+    finished_items: usize,
     /// Comes after what is ready.
     failure: Option<ModelError>,
 }
@@ -61,7 +69,7 @@ pub(crate) fn stream(
     decoder: Box<dyn Decode>,
     first: Output,
 ) -> impl Stream<Item = Result<ModelEvent, ModelError>> {
-    let reading = Box::new(Reading { events: Some(events), decoder, ready: first, failure: None });
+    let reading = Box::new(Reading { events: Some(events), decoder, ready: first, finished_items: 0, failure: None });
     stream::unfold(reading, |mut reading| async move {
         while reading.ready.is_empty() && reading.events.is_some() {
             if let Err(error) = reading.advance().await {
@@ -85,6 +93,11 @@ impl Reading {
             None if self.decoder.has_stopped() => self.decoder.finish(&mut self.ready)?,
             None => self.events = None,
         }
+        self.finished_items += self.ready.iter().filter(|event| finishes_an_item(event)).count();
+        if self.finished_items + self.decoder.open_items() > MAX_ITEMS {
+            self.ready.clear();
+            return Err(ModelError::new(Fault::Refused, format!("the model sent a reply of over {MAX_ITEMS} items")));
+        }
         if let Some(Events::Socket(exchange)) = &mut self.events {
             self.ready.iter().for_each(|event| exchange.note(event));
         }
@@ -95,6 +108,11 @@ impl Reading {
         }
         Ok(())
     }
+}
+
+fn finishes_an_item(event: &ModelEvent) -> bool {
+    use ModelEvent::{Call, Keep, MessageDone, ReasoningDone, SearchDone};
+    matches!(event, Call(_) | Keep(_) | MessageDone { .. } | ReasoningDone { .. } | SearchDone { .. })
 }
 
 /// Gathers a message in the formats that never repeat its whole text.

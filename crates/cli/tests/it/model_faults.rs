@@ -35,6 +35,7 @@ fn the_delay_that_the_service_asks_for_is_kept_whether_in_a_header_or_in_the_str
 
 #[test]
 fn what_would_fail_again_is_not_retried() {
+    let call = json!({ "type": "response.output_item.done", "item": { "type": "function_call", "name": "f" } });
     let cases = [
         (refuse(429, "insufficient_quota", "top up"), "top up"),
         (
@@ -52,6 +53,7 @@ fn what_would_fail_again_is_not_retried() {
             "content_filter",
         ),
         (Reply::Events(format!("data: \"{}", "x".repeat(40 << 20))), "over 32 MiB"),
+        (Reply::Events(format!("data: {call}\n\n").repeat(2001)), "over 2000 items"),
     ];
     for (reply, words) in cases {
         let world = world();

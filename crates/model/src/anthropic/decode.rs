@@ -79,6 +79,10 @@ impl Decode for Decoder {
         })
     }
 
+    fn open_items(&self) -> usize {
+        self.open.len()
+    }
+
     fn has_stopped(&self) -> bool {
         self.stop_reason.is_some()
     }
@@ -112,6 +116,8 @@ impl Decoder {
 
     fn start(&mut self, slot: Slot, start: Value, out: &mut Output) {
         let field = |name: &str| start[name].as_str().unwrap_or_default();
+        // A server that does not number its blocks must not lose one to the next.
+        self.stop(slot, out);
         // llama.cpp stops no block until the end, but a thought must be kept before what followed it.
         if let Some(thought) =
             self.open.iter().find_map(|(slot, block)| (block.start["type"] == "thinking").then_some(*slot))

@@ -20,6 +20,10 @@ struct Draft {
 }
 
 impl Calls {
+    pub(super) fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub(super) fn add(&mut self, fragment: &Value) {
         let (index, id) = (fragment["index"].as_u64(), filled(&fragment["id"]));
         let (name, arguments) = (filled(&fragment["function"]["name"]), &fragment["function"]["arguments"]);

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::calls::{Calls, filled};
 use crate::{
     Fault, ModelError, ModelEvent, Slot,
-    reply::{Decode, Output, Prose},
+    reply::{Decode, MAX_ITEMS, Output, Prose},
 };
 
 const MESSAGE: Slot = 0;
@@ -62,6 +62,9 @@ impl Decode for Decoder {
             self.prose.add(text, MESSAGE, out);
         }
         for fragment in delta["tool_calls"].as_array().into_iter().flatten() {
+            if self.open_items() > MAX_ITEMS {
+                break;
+            }
             out.extend(filled(&fragment["function"]["name"]).map(|name| ModelEvent::CallStarted(name.into())));
             self.calls.add(fragment);
         }
@@ -74,6 +77,10 @@ impl Decode for Decoder {
 
     fn usage(&self) -> Option<TokenUsage> {
         self.usage
+    }
+
+    fn open_items(&self) -> usize {
+        self.calls.count()
     }
 
     fn has_stopped(&self) -> bool {

@@ -39,9 +39,11 @@ impl Chain {
             let is_same = reply.clone().filter_map(Said::of).eq(last.reply);
             Some((known + reply.count(), last.response_id.filter(|_| is_same)?))
         });
-        let (first, previous) =
-            link.map_or((0, None), |(first, id)| (first, Some(("previous_response_id", id.into()))));
-        let message = pieces.join(first, [("type", "response.create".into())].into_iter().chain(previous));
+        let kind = ("type", "response.create".into());
+        let message = match link {
+            Some((first_new, id)) => pieces.join(first_new, [kind, ("previous_response_id", id.into())]),
+            None => pieces.join(0, [kind]),
+        };
         (message, Self { entries: request.history.len(), digest, reply: Vec::new(), response_id: None })
     }
 
@@ -70,6 +72,11 @@ impl Said {
 fn digests(pieces: &Pieces<'_>, known: usize) -> [blake3::Hash; 2] {
     let mut hasher = blake3::Hasher::new();
     hasher.update(pieces.fixed.to_string().as_bytes()).update(&pieces.preamble);
-    <[_; 2]>::from(pieces.items.split_at(known))
-        .map(|items| items.iter().fold(&mut hasher, |hasher, item| hasher.update(item).update(b"\n")).finalize())
+    let (old, new) = pieces.items.split_at(known);
+    [old, new].map(|items| {
+        for item in items {
+            hasher.update(item).update(b"\n");
+        }
+        hasher.finalize()
+    })
 }

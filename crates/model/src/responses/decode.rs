@@ -56,6 +56,10 @@ impl Decode for Decoder {
         out.extend(event);
         Ok(())
     }
+
+    fn open_items(&self) -> usize {
+        self.open.len()
+    }
 }
 
 impl Decoder {

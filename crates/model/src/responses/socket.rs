@@ -21,7 +21,8 @@ use super::{Responses, chain::Chain};
 use crate::{
     ModelError, ModelEvent, Request,
     format::{Format, Terms},
-    http::{Http, KEEP_WARM, MAX_EVENT_BYTES, MAX_REPLY_BYTES},
+    http::{Http, KEEP_WARM},
+    reply::{MAX_EVENT_BYTES, MAX_REPLY_BYTES},
 };
 
 const MAX_IDLE: usize = 256;
@@ -119,8 +120,11 @@ impl Sockets {
         };
         let Idle { history, wake, keeper } = match remove(Some(thread)) {
             Some(own) => own,
-            // One that is half open is nearer than a new one.
-            None => (self.warming.lock().await, remove(None)).1?,
+            None => {
+                // One that is half open is nearer than a new one.
+                let _warmed = self.warming.lock().await;
+                remove(None)?
+            }
         };
         drop(wake);
         Some((keeper.await.ok()??, history.map(|(_, chain)| chain)))

@@ -58,6 +58,18 @@ fn a_refused_kind_of_thinking_gives_way_to_the_next() {
 }
 
 #[test]
+fn a_call_is_not_lost_to_a_block_with_the_same_index() {
+    let world = world("claude-opus-5-5", "");
+    let calls = ["a", "b"]
+        .map(|id| json!({ "type": "tool_use", "id": id, "name": "exec_command", "input": { "cmd": "true" } }));
+    let starts = calls.iter().map(|call| json!({ "type": "content_block_start", "content_block": call }));
+    let events = starts.chain([json!({ "type": "message_stop" })]);
+    world.model.then(Reply::Events(events.map(|event| format!("data: {event}\n\n")).collect()));
+    world.play(json!({}));
+    assert_eq!(world.model.last_request().body["messages"][1]["content"], json!(calls));
+}
+
+#[test]
 fn empty_and_redacted_thinking_go_back_in_place() {
     let world = world("claude-opus-5-5", "");
     let blocks = [
