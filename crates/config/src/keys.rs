@@ -111,6 +111,8 @@ pub struct SandboxKeys {
     pub(crate) extra_domains: Vec<Domain>,
     /// Addresses that the allowlist's proxy uses for these names, in place of looking them up.
     pub hosts: BTreeMap<String, IpAddr>,
+    /// Passes a name that does not resolve on this machine to your own proxy, although its address cannot be checked.
+    pub trust_upstream_lookups: bool,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -203,13 +205,6 @@ pub enum LoginMethod {
     Api,
 }
 
-impl Keys {
-    /// A JSON Schema for `config.toml`. It allows other keys, since a home may be shared with Codex.
-    pub fn schema() -> serde_json::Value {
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
-    }
-}
-
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct ToolKeys {
@@ -217,6 +212,11 @@ pub(crate) struct ToolKeys {
 }
 
 impl Keys {
+    /// A JSON Schema for `config.toml`. It allows other keys, since a home may be shared with Codex.
+    pub fn schema() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
     pub fn offers_shell(&self) -> bool {
         self.features.shell_tool != Some(false)
     }

@@ -38,6 +38,8 @@ pub struct Upstream {
     pub https: Option<String>,
     /// Hosts that are reached without it, as in `NO_PROXY`.
     pub except: Option<String>,
+    /// Whether it may be given a name that does not resolve here, and so may lead to any address.
+    pub trust_lookups: bool,
 }
 
 /// An open connection for one request or tunnel.
@@ -76,15 +78,21 @@ impl Dialer {
         let (stream, peer) = match upstream.map_err(failed)? {
             None => (connect(self.usable(target, found.map_err(failed)?)?).await, Peer::Target),
             Some(proxy) => {
-                // Behind a proxy, outside names often do not resolve here. Those that do are still checked, each
-                // address by itself, since the proxy may pick any.
-                found.into_iter().flatten().try_for_each(|address| self.usable(target, vec![address]).map(drop))?;
+                self.check_for_upstream(target, found.unwrap_or_default())?;
                 (connect_upstream(&proxy).await, Peer::Upstream { credentials: proxy.basic_auth().cloned() })
             }
         };
         let stream = stream.map_err(failed)?;
         stream.set_nodelay(true).ok();
         Ok(Link { stream, peer })
+    }
+
+    /// The upstream proxy does its own look-up and may pick any address, so each must be allowed.
+    fn check_for_upstream(&self, target: &Target, found: Vec<IpAddr>) -> Result<(), Refusal> {
+        if found.is_empty() && !self.upstream.trust_lookups {
+            return Err(Refusal::Unchecked(target.clone()));
+        }
+        found.into_iter().try_for_each(|address| self.usable(target, vec![address]).map(drop))
     }
 
     /// Those of `found` that may be dialled. There is at least one.

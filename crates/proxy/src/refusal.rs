@@ -12,6 +12,11 @@ pub enum Refusal {
     Declined(Target),
     #[error("{target} leads to {}, which is not a public address and is not on the network allowlist", address.ip())]
     Private { target: Target, address: SocketAddr },
+    #[error(
+        "{0} does not resolve on this machine, so it may lead to a private address; \
+         set sandbox.trust_upstream_lookups = true to leave that to your own proxy"
+    )]
+    Unchecked(Target),
     #[error("cannot reach {target}: {source}")]
     Unreachable { target: Target, source: io::Error },
 }
@@ -22,7 +27,7 @@ impl Refusal {
         match self {
             Self::Unlisted(target) => Some(target.to_string()),
             Self::Private { address, .. } => Some(address.to_string()),
-            Self::Declined(_) | Self::Unreachable { .. } => None,
+            Self::Declined(_) | Self::Unchecked(_) | Self::Unreachable { .. } => None,
         }
     }
 

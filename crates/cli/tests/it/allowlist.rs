@@ -388,9 +388,8 @@ impl Approver for OnlyHost {
 }
 
 /// Runs `script` in a thread of the library that lists `far.test`, and returns the names that were looked up.
-async fn embedded(world: &World, site: &Site, script: &str) -> Vec<String> {
-    let list = format!("sandbox.allowed_domains = ['far.test', '127.0.0.1:{}']", site.port());
-    world.configure(&list);
+async fn embedded(world: &World, site: &Site, settings: &str, script: &str) -> Vec<String> {
+    world.configure(&format!("sandbox.allowed_domains = ['far.test', '127.0.0.1:{}']\n{settings}", site.port()));
     world.model.then(shell(script));
     let (mut host, asked) = (Host::new(&world.home, &world.cwd), Arc::<Mutex<Vec<String>>>::default());
     host.variables = world.variables.iter().map(|(name, value)| (name.into(), value.clone())).collect();
@@ -405,7 +404,7 @@ async fn the_library_looks_up_only_names_that_are_listed_or_approved() {
     let site = Site::saying("PAGE");
     let Some(world) = listing(site.port()) else { return };
     let script = format!("{}; {}; curl -s http://far.test/", fetch("pkg.test", &site), fetch("secret.test", &site));
-    assert_eq!(embedded(&world, &site, &script).await, ["pkg.test", "far.test"]);
+    assert_eq!(embedded(&world, &site, "", &script).await, ["pkg.test", "far.test"]);
     let output = world.model.last_output();
     assert!(
         ["PAGE", "was not approved", "cannot reach far.test:80: no such name"].iter().all(|part| output.contains(part)),
@@ -421,8 +420,11 @@ async fn the_users_own_proxy_is_used_and_its_password_stays_outside() {
     world
         .variables
         .extend(["ALL_PROXY", "npm_config_proxy", "OTEL_OTHER_ENDPOINT"].map(|name| (name, address.clone().into())));
+    embedded(&world, &site, "", "curl -s http://far.test/a").await;
+    assert!(world.model.last_output().contains("trust_upstream_lookups") && upstream.visits().is_empty());
+
     let script = format!("curl -s http://far.test/a; curl -sp http://far.test/b; {}; env", fetch("pkg.test", &site));
-    embedded(&world, &site, &script).await;
+    embedded(&world, &site, "sandbox.trust_upstream_lookups = true", &script).await;
     let (output, visits) = (world.model.last_output(), upstream.visits());
     assert!(output.contains("FAR FAR NEAR ") && !output.contains("hidden"), "{output}");
     let seen: Vec<_> =
@@ -433,7 +435,7 @@ async fn the_users_own_proxy_is_used_and_its_password_stays_outside() {
         [("socks5://127.0.0.1:1", "", "not an http://"), ("http://127.0.0.1:1", "far.test", "no such name")]
     {
         world.variables.extend([("ALL_PROXY", url.into()), ("NO_PROXY", except.into())]);
-        embedded(&world, &site, "curl -s http://far.test/").await;
+        embedded(&world, &site, "", "curl -s http://far.test/").await;
         assert!(world.model.last_output().contains(why), "{url}");
     }
 }

@@ -60,7 +60,12 @@ pub(crate) fn dialer(harness: &Harness, keys: &Keys) -> Option<Arc<Dialer>> {
         allowlist,
         hosts: keys.sandbox.hosts.clone(),
         resolver: Arc::clone(&harness.0.resolver),
-        upstream: Upstream { http: http.map(Into::into), https: https.map(Into::into), except },
+        upstream: Upstream {
+            http: http.map(Into::into),
+            https: https.map(Into::into),
+            except,
+            trust_lookups: keys.sandbox.trust_upstream_lookups,
+        },
     }))
 }
 
