@@ -178,18 +178,9 @@ impl Hook {
             Some(_) => HookTrust::Modified,
             None => HookTrust::Untrusted,
         };
-        let pattern = matcher.as_deref().map(str::trim).filter(|matcher| !["", "*"].contains(matcher)).map(pattern_of);
         Ok(Self {
             blocks_on_failure: handler.on_failure.map_or(event.is_guard(), |choice| choice == OnFailure::Block),
-            matcher: pattern.map(|pattern| Regex::new(&pattern)).transpose().map_err(|error| {
-                bad_hook(
-                    &origin.path,
-                    format_args!(
-                        "the matcher `{}` is no regular expression: {error}",
-                        matcher.as_deref().unwrap_or_default()
-                    ),
-                )
-            })?,
+            matcher: compile(matcher.as_deref().unwrap_or_default(), &origin.path)?,
             metadata: HookMetadata {
                 key,
                 event_name: event,
@@ -214,6 +205,17 @@ impl Hook {
     pub fn matches(&self, names: &[&str]) -> bool {
         self.matcher.as_ref().is_none_or(|matcher| names.is_empty() || names.iter().any(|name| matcher.is_match(name)))
     }
+}
+
+/// `None` for a matcher that takes everything.
+fn compile(matcher: &str, path: &Path) -> Result<Option<Regex>, ConfigError> {
+    if matches!(matcher.trim(), "" | "*") {
+        return Ok(None);
+    }
+    let regex = Regex::new(&pattern_of(matcher));
+    regex
+        .map(Some)
+        .map_err(|error| bad_hook(path, format!("the matcher `{matcher}` is no regular expression: {error}")))
 }
 
 /// A list of names means just those. Case and spacing never count: a guard that quietly never matches is worse than

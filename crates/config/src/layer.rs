@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 use toml::de::{DeTable, DeValue};
 
-use crate::{ConfigError, Keys, TextFile};
+use crate::{ConfigError, Keys, TextFile, text::line_at};
 
 pub(crate) type Tree = Map<String, Value>;
 /// The names that lead to a key, outermost first.
@@ -34,9 +34,7 @@ impl Layer {
     }
 
     pub(crate) fn of_file(source: ConfigLayerSource, file: Option<TextFile>) -> Result<Self, ConfigError> {
-        let Some(mut file) = file else { return Ok(Self::of_tree(source, Tree::new())) };
-        // Otherwise a multi-line string would depend on the system that saved it.
-        file.text = file.text.replace("\r\n", "\n");
+        let Some(file) = file else { return Ok(Self::of_tree(source, Tree::new())) };
         let tree: Tree = toml::from_str(&file.text)
             .map_err(|error| error_at(&file, error.span().map_or(0, |span| span.start), error.message()))?;
         match read_keys(&tree) {
@@ -129,10 +127,6 @@ fn offset_of(text: &str, key: &[String]) -> usize {
         (value, offset) = (inner.get_ref(), inner.span().start);
     }
     offset
-}
-
-fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 pub(crate) fn error_at(file: &TextFile, offset: usize, message: &str) -> ConfigError {

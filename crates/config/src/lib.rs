@@ -19,6 +19,7 @@ mod presets;
 mod project;
 mod provider;
 mod report;
+mod sandbox;
 mod shell_env;
 mod text;
 mod unknown;

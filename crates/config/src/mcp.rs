@@ -5,9 +5,8 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use latigo_protocol::Secret;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
-use serde_json::Value;
 
-use crate::{Host, Variables, shell_env::CORE};
+use crate::{Host, Variables, layer::Tree, shell_env::CORE};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(30);
 const TOOL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -203,10 +202,9 @@ fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration
     }
 }
 
-/// Takes from an `mcp_servers` table all that may be a credential. What is left must outlast a restart, or a resumed
+/// Takes from a server's table all that may be a credential. What is left must outlast a restart, or a resumed
 /// thread could call tools that it was denied.
-pub(crate) fn keep_only_limits(servers: &mut Value) {
+pub(crate) fn keep_only_limits(server: &mut Tree) {
     const LIMITS: [&str; 5] = ["enabled", "enabled_tools", "disabled_tools", "default_tools_approval_mode", "tools"];
-    let tables = servers.as_object_mut().into_iter().flat_map(|servers| servers.values_mut());
-    tables.filter_map(Value::as_object_mut).for_each(|server| server.retain(|key, _| LIMITS.contains(&key.as_str())));
+    server.retain(|key, _| LIMITS.contains(&key.as_str()));
 }

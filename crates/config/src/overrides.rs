@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ConfigError, Keys, layer::read_keys};
+use crate::{ConfigError, Keys, layer::read_keys, mcp, provider};
 
 /// No real key is this deep, and a much deeper tree could not be read back from the store.
 const MAX_KEY_PARTS: usize = 16;
@@ -46,16 +46,25 @@ impl Overrides {
     /// These overrides without what may hold credentials, fit to be stored with a thread.
     pub fn without_secrets(&self) -> Map<String, Value> {
         let mut tree = self.0.clone();
-        let providers = tree.get_mut("model_providers").and_then(Value::as_object_mut);
-        providers.into_iter().flat_map(Map::values_mut).for_each(crate::provider::keep_no_secrets);
-        tree.get_mut("mcp_servers").into_iter().for_each(crate::mcp::keep_only_limits);
-        if let Some(Value::Object(policy)) = tree.get_mut("shell_environment_policy") {
-            policy.remove("set");
-        }
-        // Traces are the process's affair and not a thread's, and their headers are credentials.
-        tree.remove("otel");
+        remove_secrets(&mut tree);
         tree
     }
+}
+
+fn remove_secrets(tree: &mut Map<String, Value>) {
+    tables_under(tree, "model_providers").for_each(provider::keep_no_secrets);
+    tables_under(tree, "mcp_servers").for_each(mcp::keep_only_limits);
+    tables_under(tree, "profiles").for_each(remove_secrets);
+    if let Some(Value::Object(policy)) = tree.get_mut("shell_environment_policy") {
+        policy.remove("set");
+    }
+    // Traces are the process's affair and not a thread's, and their headers are credentials.
+    tree.remove("otel");
+}
+
+fn tables_under<'a>(tree: &'a mut Map<String, Value>, key: &str) -> impl Iterator<Item = &'a mut Map<String, Value>> {
+    let named = tree.get_mut(key).and_then(Value::as_object_mut);
+    named.into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut)
 }
 
 impl From<Map<String, Value>> for Overrides {

@@ -20,9 +20,9 @@ pub struct ProjectFolder {
     unreadable: Option<ConfigError>,
 }
 
-/// The nearest folder at or above `cwd` that has a `.git`.
+/// The nearest folder at or above `cwd` whose `.git` is a git folder, or the file that names one in a linked worktree.
 pub fn repository_root(cwd: &Path) -> Option<&Path> {
-    cwd.ancestors().find(|folder| folder.join(".git").exists())
+    cwd.ancestors().find(|folder| folder.join(".git/HEAD").symlink_metadata().is_ok() || folder.join(".git").is_file())
 }
 
 /// The folders from the repository's root down to `cwd`; outside a repository, `cwd` alone.

@@ -6,8 +6,9 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{ConfigError, Host, Keys, OPENAI, PRESETS, Preset};
+use crate::{ConfigError, Host, Keys, OPENAI, PRESETS, Preset, layer::Tree};
 
+static OPENAI_PRESET: &Preset = &PRESETS[0];
 /// Stored in place of an address that was given with credentials.
 const WITHHELD: &str = "withheld";
 const MAY_BE_SECRET: [&str; 3] = ["experimental_bearer_token", "http_headers", "query_params"];
@@ -71,19 +72,19 @@ impl Keys {
         let makers: Vec<&Preset> = PRESETS.iter().filter(makes_model).collect();
         let openai_is_set_up =
             is_signed_in || self.openai_base_url.is_some() || self.model_providers.contains_key(OPENAI);
-        let usable = |preset: &&Preset| match preset.set_key_variable(host) {
+        let usable = |preset: &Preset| match preset.set_key_variable(host) {
             variable if preset.id == OPENAI => (variable.is_some() || openai_is_set_up).then(|| plainly(OPENAI)),
             variable @ Some(_) if !preset.is_local && self.provider(preset.id, host).is_ok() => {
                 Some(ProviderChoice { id: preset.id, because_of: variable })
             }
             _ => None,
         };
-        // An `openai` that is set up may be a gateway that serves any model, so it comes before a maker with no key.
-        let fallback = || match makers.first() {
-            Some(maker) => usable(&&PRESETS[0]).or(Some(plainly(maker.id))),
-            None => PRESETS.iter().find_map(|preset| usable(&preset)),
+        let choice = match makers.first() {
+            // An `openai` that is set up may be a gateway that serves any model, so it comes before a maker with no key.
+            Some(maker) => makers.iter().copied().chain([OPENAI_PRESET]).find_map(usable).or(Some(plainly(maker.id))),
+            None => PRESETS.iter().find_map(usable),
         };
-        makers.iter().find_map(usable).or_else(fallback).unwrap_or(plainly(OPENAI))
+        choice.unwrap_or(plainly(OPENAI))
     }
 
     /// The built-in providers, and then the user's own.
@@ -124,8 +125,7 @@ impl Keys {
 
 /// Makes a provider's table fit to store. If its address cannot be used without what is taken out, it is marked: the
 /// thread must not go on at whatever address the files give.
-pub(crate) fn keep_no_secrets(provider: &mut Value) {
-    let Value::Object(table) = provider else { return };
+pub(crate) fn keep_no_secrets(table: &mut Tree) {
     let count = table.len();
     table.retain(|key, _| !MAY_BE_SECRET.contains(&key.as_str()));
     let has_lost_some = table.len() < count;
@@ -160,7 +160,7 @@ impl ProviderKeys {
     pub fn api_key(&self, id: &str, host: &Host) -> Result<Option<SecretString>, ConfigError> {
         let variables = match &self.env_key {
             Some(variable) => &[variable.as_str()][..],
-            None if self.takes_openai_key() => PRESETS[0].key_variables,
+            None if self.takes_openai_key() => OPENAI_PRESET.key_variables,
             None => return Ok(self.experimental_bearer_token.clone()),
         };
         match variables.iter().find_map(|name| host.variable(name)) {

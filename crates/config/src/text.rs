@@ -9,6 +9,8 @@ use std::{
 use crate::ConfigError;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// A project's are read before it is trusted.
+const MAX_RULE_FILES: usize = 100;
 const MAX_LINKS: usize = 40;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,13 +19,10 @@ pub struct TextFile {
     pub text: String,
 }
 
-/// Reads a file of at most 1 MiB, in UTF-8 or whatever its byte-order mark says. A missing file gives `None`.
+/// Reads a file of at most 1 MiB, in UTF-8 or whatever its byte-order mark says. Each line of the text ends in a plain
+/// line feed. A missing file gives `None`.
 pub fn read_text(path: &Path) -> Result<Option<TextFile>, ConfigError> {
-    match read_bounded(path) {
-        Ok(bytes) => Ok(Some(TextFile { path: path.into(), text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })),
-        Err(error) if is_missing(&error) => Ok(None),
-        Err(source) => Err(ConfigError::Read { path: path.into(), source }),
-    }
+    Ok(read_with_style(path)?.map(|(file, _)| file))
 }
 
 /// How a file was saved, apart from its text.
@@ -33,18 +32,31 @@ pub(crate) struct Style {
     crlf: bool,
 }
 
-/// A file's text with plain line feeds, which is empty if it is missing. It fails if decoding would lose a byte.
+/// A missing file reads as an empty one.
 pub(crate) fn read_for_editing(path: &Path) -> Result<(TextFile, Style), ConfigError> {
-    let failed = |source| ConfigError::Read { path: path.into(), source };
-    let bytes =
-        read_bounded(path).or_else(|error| if is_missing(&error) { Ok(Vec::new()) } else { Err(failed(error)) })?;
-    let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
-    if is_lossy {
-        return Err(failed(io::Error::other("it is not UTF-8, so editing it would damage it; save it as UTF-8")));
+    Ok(read_with_style(path)?
+        .unwrap_or_else(|| (TextFile { path: path.into(), text: String::new() }, Style::default())))
+}
+
+fn read_with_style(path: &Path) -> Result<Option<(TextFile, Style)>, ConfigError> {
+    let bytes = match read_bounded(path) {
+        Ok(bytes) => bytes,
+        Err(error) if is_missing(&error) => return Ok(None),
+        Err(source) => return Err(ConfigError::Read { path: path.into(), source }),
+    };
+    let (saved, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
+    let text = saved.replace("\r\n", "\n").replace('\r', "\n");
+    // With one letter lost, a path to hide or a command to forbid would quietly match nothing.
+    if let Some(offset) = text.find(|c| c == '\0' || is_lossy && c == char::REPLACEMENT_CHARACTER) {
+        return Err(ConfigError::NotUtf8 { path: path.into(), line: line_at(&text, offset) });
     }
     let style =
-        Style { byte_order_mark: encoding_rs::Encoding::for_bom(&bytes).is_some(), crlf: text.contains("\r\n") };
-    Ok((TextFile { path: path.into(), text: text.replace("\r\n", "\n") }, style))
+        Style { byte_order_mark: encoding_rs::Encoding::for_bom(&bytes).is_some(), crlf: saved.contains("\r\n") };
+    Ok(Some((TextFile { path: path.into(), text }, style)))
+}
+
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 impl Style {
@@ -104,6 +116,10 @@ pub(crate) fn read_rule_files(folder: &Path) -> Result<Vec<TextFile>, ConfigErro
         Err(source) => return Err(ConfigError::Read { path, source }),
     };
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules"));
+    if paths.len() > MAX_RULE_FILES {
+        let source = io::Error::other(format!("it has more than {MAX_RULE_FILES} rules files"));
+        return Err(ConfigError::Read { path, source });
+    }
     paths.sort();
     paths.iter().filter_map(|path| read_text(path).transpose()).collect()
 }

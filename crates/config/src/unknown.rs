@@ -38,6 +38,9 @@ const CODEX_KEYS: [(&str, &str); 9] = [
 
 /// How alike two names must be for one to be taken as a slip for the other.
 const LIKENESS: f64 = 0.8;
+/// Finding a key's line takes a parse of the whole file.
+const MAX_WARNINGS: usize = 10;
+const MAX_NAME_CHARS: usize = 200;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(Keys::schema);
 /// A home that is shared with Codex has features that are unknown here, and the whole schema takes milliseconds to make.
@@ -47,11 +50,14 @@ impl Config {
     /// A warning for each key in the files or on the command line that neither Latigo nor Codex knows.
     pub fn unknown_keys(&self) -> Vec<String> {
         let ignored = self.layers.iter().flat_map(|layer| layer.ignored.iter().map(move |key| (layer, key)));
-        let warnings = ignored.filter_map(|(layer, key)| {
-            let hint = hint(without_profile(key))?;
-            Some(format!("{}: the key `{}` is unknown and has no effect{hint}", layer.place_of(key), key.join(".")))
-        });
-        warnings.collect()
+        let mut unknown = ignored.filter_map(|(layer, key)| Some((layer, key, hint(without_profile(key))?)));
+        let mut warnings = Vec::new();
+        for (layer, key, hint) in unknown.by_ref().take(MAX_WARNINGS) {
+            let (place, name) = (layer.place_of(key), key.join("."));
+            warnings.push(format!("{place}: the key `{name:.MAX_NAME_CHARS$}` is unknown and has no effect{hint}"));
+        }
+        warnings.extend(unknown.next().map(|(layer, ..)| format!("{layer} has more unknown keys")));
+        warnings
     }
 
     /// The top-level keys that are set, and that only Codex acts on.
@@ -70,6 +76,9 @@ fn hint(key: &[String]) -> Option<String> {
     let (name, table) = key.split_last()?;
     if is_codex_key(table, name) {
         return None;
+    }
+    if name.len() > MAX_NAME_CHARS {
+        return Some(String::new());
     }
     if !table.is_empty() && is_top_level_key(name) {
         return Some("; to set it, move it above the first [table]".into());

@@ -190,6 +190,40 @@ fn an_unknown_key_gets_one_warning_and_codexs_keys_get_none() {
 }
 
 #[test]
+fn a_flood_of_unknown_keys_gets_a_few_warnings() {
+    let world = world();
+    world.configure(&(0..2000).map(|number| format!("key_{number} = 1\n")).collect::<String>());
+    let (client, _) = world.play(json!({}));
+    let warnings = client.seen("warning");
+    assert_eq!(warnings.len(), 11);
+    assert!(warnings[10]["message"].as_str().unwrap().ends_with("config.toml has more unknown keys"));
+}
+
+#[test]
+fn a_file_in_another_encoding_is_refused_and_not_misread() {
+    let cases: [(&str, &[u8]); 3] = [
+        ("config.toml", b"[sandbox]\ndeny_read = ['/home/jos\xe9']"),
+        ("rules/a.rules", b"\nprefix_rule(['caf\xe9'], decision='forbidden')"),
+        ("hooks.json", b"\n\0{\0}\0"),
+    ];
+    for (name, saved) in cases {
+        let world = world();
+        world.write(world.home.join(name), saved);
+        let run = world.run(&["exec", "hello"]);
+        assert!(run.code == Some(1) && run.stderr.contains(&format!("{name}:2: this line is not UTF-8")), "{run:?}");
+    }
+}
+
+#[test]
+fn too_many_rules_files_are_refused() {
+    let world = world();
+    for number in 0..=100 {
+        world.write(world.home.join(format!("rules/{number}.rules")), "");
+    }
+    assert!(world.run(&["exec", "hello"]).stderr.contains("more than 100 rules files"));
+}
+
+#[test]
 fn a_bad_value_names_its_file_and_line_and_quotes_no_credential() {
     for (text, place) in [
         ("model = 'm'\nsandbox_mode = read-only", "config.toml:2"),
@@ -209,7 +243,7 @@ fn a_file_saved_on_windows_reads_like_any_other() {
     let text = "model = 'modèle'\ndeveloper_instructions = '''\none\ntwo'''\n";
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [text.as_bytes(), windows.as_bytes(), &utf16] {
+    for saved in [text.as_bytes(), windows.as_bytes(), &utf16, text.replace('\n', "\r").as_bytes()] {
         let config = with_config(saved).connect().call("config/read", json!({}))["config"].take();
         assert_eq!(config, json!({ "model": "modèle", "developer_instructions": "one\ntwo" }));
     }

@@ -1,0 +1,3 @@
+mod overrides;
+mod project;
+mod schema;
