@@ -173,3 +173,15 @@ fn a_skill_of_any_name_can_be_named_and_outlasts_a_compaction() {
         .map(|word| world.model.last_request().text.contains(word));
     assert_eq!(sent, [true, true, true, false, false]);
 }
+
+#[test]
+fn yaml_that_would_take_hours_or_gigabytes_is_passed_over() {
+    let world = world();
+    let (deep, wide) = ("[".repeat(300_000), format!("\n a: &a [{}]\n b: [{}]", "x,".repeat(9000), "*a,".repeat(9000)));
+    for (name, metadata) in [("deep", &deep), ("wide", &wide)] {
+        let text = format!("---\nname: \"{name}\\nskill\"\ndescription: d\nmetadata: {metadata}\n---\n");
+        world.write(format!(".agents/skills/{name}/SKILL.md"), text);
+        world.write(format!(".agents/skills/{name}/agents/openai.yaml"), metadata);
+    }
+    assert_eq!(each(list(&mut world.connect())["skills"].as_array().unwrap(), "name"), ["deep skill", "wide skill"]);
+}

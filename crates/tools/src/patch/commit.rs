@@ -130,7 +130,8 @@ impl Journal {
             }
             Done::Renamed { from, to } | Done::SetAside { from, to } => rename(&to, &from).err().map(|_| from),
         };
-        self.0.into_iter().rev().map(undo).fold(None, Option::or)
+        let stuck: Vec<PathBuf> = self.0.into_iter().rev().filter_map(undo).collect();
+        stuck.into_iter().next()
     }
 }
 

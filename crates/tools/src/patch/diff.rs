@@ -22,7 +22,9 @@ const MAX_BYTES_OF_COMMANDS: usize = 1 << 20;
 pub(super) fn describe(path: &Path, kind: ChangeKind, old: &Content, new: &Content) -> FileUpdateChange {
     let diff = match kind {
         ChangeKind::Add => text(new).into_owned(),
-        ChangeKind::Delete => text(old).into_owned(),
+        ChangeKind::Delete if is_readable(old) => text(old).into_owned(),
+        ChangeKind::Delete => String::new(),
+        ChangeKind::Update { .. } if old == new => String::new(),
         ChangeKind::Update { .. } => hunks(old, new),
     };
     FileUpdateChange { path: path.into(), kind, diff }
@@ -64,9 +66,10 @@ impl TurnDiff {
         let is_new = !self.files.contains_key(path);
         self.add(path, &before.map(Arc::new), &after.map(Arc::new), root);
         // The first content is only held, and not sent, so it counts for less.
-        let (first, diff) = &self.files[path];
-        self.bytes_of_commands +=
-            if is_new { diff.len() + first.as_ref().map_or(0, |bytes| bytes.len() / 16) } else { 0 };
+        if is_new {
+            let (first, diff) = &self.files[path];
+            self.bytes_of_commands += diff.len() + first.as_ref().map_or(0, |bytes| bytes.len() / 16);
+        }
     }
 
     pub fn text(&self) -> String {

@@ -1,6 +1,6 @@
 //! Applying hunks to a file's bytes. Every line that is kept is copied as it was, with its own line end.
 
-use std::{borrow::Cow, collections::VecDeque};
+use std::{borrow::Cow, collections::VecDeque, io};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
@@ -9,18 +9,27 @@ use super::{
     seek::{explain_miss, find},
 };
 
-/// Why the hunk with this index does not apply.
-pub(super) struct Misfit(pub(super) usize, pub(super) String);
+/// Each line takes some fifty bytes to keep track of, however short it is.
+const MAX_LINES: usize = 4_000_000;
 
-pub(super) fn apply(original: &[u8], hunks: &[Hunk<'_>]) -> Result<Vec<u8>, Misfit> {
+pub(super) enum EditError {
+    Misfit {
+        hunk_index: usize,
+        problem: String,
+    },
+    /// No hunk could be applied to such a file.
+    File(io::Error),
+}
+
+pub(super) fn apply(original: &[u8], hunks: &[Hunk<'_>]) -> Result<Vec<u8>, EditError> {
     let (encoding, mark_length) = Encoding::for_bom(original).unwrap_or((UTF_8, 0));
     let (mark, body) = original.split_at(mark_length);
-    let utf16 =
-        (encoding != UTF_8).then(|| encoding.decode_without_bom_handling_and_without_replacement(body)).flatten();
-    let edited = Editor::new(utf16.as_ref().map_or(body, |text| text.as_bytes())).apply(hunks)?;
-    if utf16.is_none() {
-        return Ok(if mark.is_empty() { edited } else { [mark, &edited].concat() });
+    if encoding == UTF_8 {
+        return Ok([mark, &Editor::new(body)?.apply(hunks)?].concat());
     }
+    let text = encoding.decode_without_bom_handling_and_without_replacement(body);
+    let text = text.ok_or_else(|| EditError::File(io::Error::other("it starts as UTF-16, but is not valid UTF-16")))?;
+    let edited = Editor::new(text.as_bytes())?.apply(hunks)?;
     let to_bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
     Ok(mark.iter().copied().chain(String::from_utf8_lossy(&edited).encode_utf16().flat_map(to_bytes)).collect())
 }
@@ -48,18 +57,21 @@ fn end_of(line: &[u8]) -> &[u8] {
 }
 
 impl<'a> Editor<'a> {
-    fn new(body: &'a [u8]) -> Self {
+    fn new(body: &'a [u8]) -> Result<Self, EditError> {
         let separator = if body.contains(&b'\n') { b'\n' } else { b'\r' };
-        let lines: Vec<&[u8]> = body.split_inclusive(|&byte| byte == separator).collect();
+        let lines: Vec<&[u8]> = body.split_inclusive(|&byte| byte == separator).take(MAX_LINES + 1).collect();
+        if lines.len() > MAX_LINES {
+            return Err(EditError::File(io::Error::other(format!("it has more than {MAX_LINES} lines"))));
+        }
         let texts =
             lines.iter().map(|line| String::from_utf8_lossy(&line[..line.len() - end_of(line).len()])).collect();
-        Self { body, lines, texts, cursor: 0, output: Vec::with_capacity(body.len()), owed: b"" }
+        Ok(Self { body, lines, texts, cursor: 0, output: Vec::with_capacity(body.len()), owed: b"" })
     }
 
-    fn apply(mut self, hunks: &[Hunk<'_>]) -> Result<Vec<u8>, Misfit> {
+    fn apply(mut self, hunks: &[Hunk<'_>]) -> Result<Vec<u8>, EditError> {
         let mut appended = Vec::new();
-        for (index, hunk) in hunks.iter().enumerate() {
-            let misfit = |problem| Misfit(index, problem);
+        for (hunk_index, hunk) in hunks.iter().enumerate() {
+            let misfit = |problem| EditError::Misfit { hunk_index, problem };
             self.check_encoding(hunk).map_err(misfit)?;
             match self.place(hunk).map_err(misfit)? {
                 (Some(at), lines) => self.edit(at, lines),
@@ -149,15 +161,18 @@ impl<'a> Editor<'a> {
         if added.peek().is_none() || str::from_utf8(self.body).is_ok() {
             return Ok(());
         }
-        let is_mostly_utf8 = self.body.utf8_chunks().map(|chunk| {
-            chunk.valid().chars().filter(|c| !c.is_ascii()).count() as isize - chunk.invalid().len() as isize
-        });
-        if is_mostly_utf8.sum::<isize>() > 0 && added.all(|text| !text.contains('\u{fffd}')) {
+        if is_mostly_utf8(self.body) && added.all(|text| !text.contains('\u{fffd}')) {
             return Ok(());
         }
         Err("the file is not UTF-8, so a patch can add only ASCII to it. Edit it with a tool that knows its encoding"
             .into())
     }
+}
+
+/// Whether it has more characters beyond ASCII that are UTF-8 than bytes that are not.
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let valid = bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii()).count();
+    valid > bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum()
 }
 
 fn old_lines<'h>(lines: &[Line<'h>]) -> Vec<&'h str> {

@@ -1,6 +1,6 @@
 //! The `apply_patch` format: all of a patch happens or none of it, and bytes that it does not touch never change.
 //!
-//! A patch is [parsed](parse), [planned](Plan) against the files as they are, shown for approval, and
+//! A patch is parsed, [planned](Plan) against the files as they are, shown for approval, and
 //! [committed](Plan::commit).
 
 mod commit;

@@ -13,12 +13,14 @@ use latigo_sandbox::Rules;
 use super::{
     PatchError,
     diff::describe,
-    edit::{self, Misfit},
+    edit::{self, EditError},
     parse::{Hunk, Operation, parse},
 };
 use crate::files;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
+/// A plan keeps each version of each file in memory.
+const MAX_TOTAL_BYTES: usize = 256 << 20;
 
 /// What a file holds. `None` if there is no file.
 pub(super) type Content = Option<Arc<Vec<u8>>>;
@@ -43,13 +45,16 @@ pub struct Plan {
 impl Plan {
     /// Paths in the patch start at `base`. Files that `rules` hide are not even read.
     pub fn new(patch: &str, base: &Path, rules: Option<&Rules>) -> Result<Self, PatchError> {
-        let mut planner = Planner { plan: Self::default(), base, rules };
+        let mut planner = Planner { plan: Self::default(), base, rules, bytes_read: 0 };
         let mut operations = parse(patch)?.into_iter().peekable();
         while let Some(operation) = operations.next() {
+            let added_next = match operations.peek() {
+                Some(Operation::Add { path, .. }) => Some(*path),
+                _ => None,
+            };
             match operation {
                 // Deleting a file to add it again is how models rewrite one. It keeps its mode and its links.
-                Operation::Delete { path } if matches!(operations.peek(), Some(Operation::Add { path: next, .. }) if *next == path) =>
-                    {}
+                Operation::Delete { path } if added_next == Some(path) => {}
                 Operation::Delete { path } => planner.delete(path)?,
                 Operation::Add { path, content } => planner.add(path, content)?,
                 Operation::Update { path, move_to, hunks } => planner.update(path, move_to, &hunks)?,
@@ -78,6 +83,7 @@ struct Planner<'a> {
     plan: Plan,
     base: &'a Path,
     rules: Option<&'a Rules>,
+    bytes_read: usize,
 }
 
 impl Planner<'_> {
@@ -101,12 +107,8 @@ impl Planner<'_> {
     fn update(&mut self, path: &Path, move_to: Option<&Path>, hunks: &[Hunk<'_>]) -> Result<(), PatchError> {
         let (entry, target) = (self.entry(path)?, self.target(path)?);
         let old = self.existing(&target, path)?;
-        let edited = edit::apply(&old, hunks).map_err(|Misfit(index, problem)| PatchError::Hunk {
-            path: path.into(),
-            number: index + 1,
-            problem,
-        });
-        let (old, new) = (Some(old), Arc::new(edited?));
+        let new = if hunks.is_empty() { Arc::clone(&old) } else { Arc::new(edited(&old, hunks, path)?) };
+        let old = Some(old);
         let destination = move_to.map(|to| self.entry(to)).transpose()?.filter(|to| *to != entry && *to != target);
 
         let kind = ChangeKind::Update { move_path: destination.clone() };
@@ -146,11 +148,21 @@ impl Planner<'_> {
     }
 
     /// What is at a real path once the steps so far are done.
-    fn content(&self, real: &Path, named: &Path) -> Result<Content, PatchError> {
-        self.plan.files.get(real).map_or_else(|| on_disk(real).map_err(unusable(named)), |(_, now)| Ok(now.clone()))
+    fn content(&mut self, real: &Path, named: &Path) -> Result<Content, PatchError> {
+        let content = match self.plan.files.get(real) {
+            Some((_, now)) => now.clone(),
+            None => on_disk(real).map_err(unusable(named))?,
+        };
+        self.bytes_read += content.as_ref().map_or(0, |bytes| bytes.len());
+        if self.bytes_read > MAX_TOTAL_BYTES {
+            let problem =
+                format!("with it, the patch's files come to over {} MiB; split the patch", MAX_TOTAL_BYTES >> 20);
+            return Err(unusable(named)(io::Error::other(problem)));
+        }
+        Ok(content)
     }
 
-    fn existing(&self, real: &Path, named: &Path) -> Result<Arc<Vec<u8>>, PatchError> {
+    fn existing(&mut self, real: &Path, named: &Path) -> Result<Arc<Vec<u8>>, PatchError> {
         self.content(real, named)?
             .ok_or_else(|| unusable(named)(io::Error::new(ErrorKind::NotFound, "there is no such file")))
     }
@@ -175,6 +187,15 @@ impl Planner<'_> {
         self.plan.summary += &format!("{letter} {}\n", path.display());
         self.plan.changes.push(change);
     }
+}
+
+fn edited(old: &[u8], hunks: &[Hunk<'_>], path: &Path) -> Result<Vec<u8>, PatchError> {
+    edit::apply(old, hunks).map_err(|error| match error {
+        EditError::Misfit { hunk_index, problem } => {
+            PatchError::Hunk { path: path.into(), number: hunk_index + 1, problem }
+        }
+        EditError::File(source) => unusable(path)(source),
+    })
 }
 
 /// A symlink holds the name that it points to.

@@ -4,8 +4,10 @@ use std::{borrow::Cow, collections::HashMap, fmt::Write};
 
 const MAX_SHOWN_LINES: usize = 12;
 
+type Comparison = fn(&str, &str) -> bool;
+
 /// From strict to lenient. A stricter match anywhere beats an earlier, looser one.
-const COMPARISONS: [fn(&str, &str) -> bool; 4] =
+const COMPARISONS: [Comparison; 4] =
     [|a, b| a == b, |a, b| a.trim_end() == b.trim_end(), |a, b| a.trim() == b.trim(), |a, b| folded(a).eq(folded(b))];
 
 /// Models retype punctuation in ASCII.
@@ -21,10 +23,34 @@ fn folded(text: &str) -> impl Iterator<Item = char> {
 
 /// The first place at or after `from` where `wanted` stands in `file`.
 pub(super) fn find(file: &[Cow<'_, str>], wanted: &[&str], from: usize) -> Option<usize> {
-    let last = file.len().checked_sub(wanted.len())?;
-    COMPARISONS
-        .iter()
-        .find_map(|same| (from..=last).find(|&at| wanted.iter().zip(&file[at..]).all(|(a, b)| same(a, b))))
+    let rest = file.get(from..)?;
+    COMPARISONS.into_iter().find_map(|same| find_by(same, rest, wanted)).map(|at| from + at)
+}
+
+/// Knuth, Morris and Pratt's search. Trying each place in turn takes minutes in a long file whose lines repeat.
+fn find_by(same: Comparison, file: &[Cow<'_, str>], wanted: &[&str]) -> Option<usize> {
+    // `overlaps[n]` is how many lines still match when a match of `n + 1` lines cannot go on.
+    let mut overlaps = vec![0];
+    let extend = |overlaps: &[usize], mut matched: usize, line: &str| {
+        while !same(wanted[matched], line) {
+            if matched == 0 {
+                return 0;
+            }
+            matched = overlaps[matched - 1];
+        }
+        matched + 1
+    };
+    for (index, line) in wanted.get(1..)?.iter().enumerate() {
+        overlaps.push(extend(&overlaps, overlaps[index], line));
+    }
+    let mut matched = 0;
+    for (index, line) in file.iter().enumerate() {
+        matched = extend(&overlaps, matched, line);
+        if matched == wanted.len() {
+            return Some(index + 1 - matched);
+        }
+    }
+    None
 }
 
 /// Says what was wanted, and shows the part of the file that comes nearest.

@@ -1,5 +1,6 @@
 //! Standing decisions about commands, from `.rules` files.
 
+mod programs;
 mod syntax;
 
 use std::{
@@ -8,19 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use self::programs::{base_name, each_reachable, is_too_wide};
 use crate::shell::{Script, Shape, SimpleCommand, Word};
-
-/// These run the command that follows them.
-const WRAPPERS: [&str; 14] = [
-    "builtin", "command", "doas", "env", "exec", "find", "ionice", "nice", "nohup", "setsid", "sudo", "time",
-    "timeout", "xargs",
-];
-/// These run the script that they are given.
-const SHELLS: [&str; 5] = ["bash", "dash", "eval", "sh", "zsh"];
-/// Allowing one of these by itself would allow anything.
-const INTERPRETERS: [&str; 11] = ["awk", "bun", "deno", "git", "node", "npx", "perl", "php", "python", "ruby", "uv"];
-const MAX_NESTING: usize = 4;
-const MAX_PROGRAMS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{path}:{line}: {problem}. Nothing runs until this rules file is corrected")]
@@ -83,13 +73,8 @@ impl RuleSet {
 
     /// The strictest ruling on any part of the script. It is allowed only if it is plain and every part is allowed.
     pub fn judge(&self, script: &Script) -> Option<Ruling> {
-        let mut restrictions = self.0.iter().filter(|rule| rule.decision != RuleDecision::Allow).peekable();
-        if restrictions.peek().is_some() {
-            let commands = reachable_commands(script, MAX_NESTING);
-            let rulings = restrictions.flat_map(|rule| commands.iter().filter_map(|words| rule.restricts(words)));
-            if let Some(strictest) = rulings.max_by_key(|ruling| ruling.decision) {
-                return Some(strictest);
-            }
+        if let Some(restriction) = self.strictest_restriction(script) {
+            return Some(restriction);
         }
         let allows_whole = ["-c", "-lc"].iter().any(|flag| self.allows(&whole_script(flag, script)));
         let allows_parts = script.shape == Shape::Plain
@@ -112,6 +97,19 @@ impl RuleSet {
             command.words.iter().cloned().collect::<Option<Vec<_>>>()?
         };
         (!is_too_wide(&prefix)).then_some(prefix)
+    }
+
+    fn strictest_restriction(&self, script: &Script) -> Option<Ruling> {
+        let restrictions: Vec<&Rule> = self.0.iter().filter(|rule| rule.decision != RuleDecision::Allow).collect();
+        if restrictions.is_empty() {
+            return None;
+        }
+        let mut strictest = None;
+        each_reachable(script, &mut |words| {
+            let rulings = restrictions.iter().filter_map(|rule| rule.restricts(words));
+            strictest = strictest.take().into_iter().chain(rulings).max_by_key(|ruling| ruling.decision);
+        });
+        strictest
     }
 
     fn allows(&self, words: &[Word]) -> bool {
@@ -146,63 +144,4 @@ impl Rule {
 
 fn whole_script(flag: &str, script: &Script) -> Vec<Word> {
     ["/bin/bash", flag, &script.text].map(|word| Some(word.into())).into()
-}
-
-fn base_name(program: &str) -> &str {
-    program.rsplit('/').next().unwrap_or(program)
-}
-
-fn is_too_wide(prefix: &[String]) -> bool {
-    let Some((program, rest)) = prefix.split_first() else { return true };
-    let name = base_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    WRAPPERS.iter().chain(&SHELLS).chain(&INTERPRETERS).any(|wide| *wide == name)
-        && rest.iter().all(|word| word.starts_with('-'))
-}
-
-fn is_one_of(names: &[&str], word: &Word) -> bool {
-    word.as_deref().is_some_and(|word| names.contains(&base_name(word)))
-}
-
-/// The script's commands, and those that they may run in turn. A lone unknown word stands for what cannot be told.
-fn reachable_commands(script: &Script, depth: usize) -> Vec<Vec<Word>> {
-    if depth == 0 {
-        return vec![vec![None]];
-    }
-    let mut found = Vec::from_iter((script.shape == Shape::Unknown).then(|| vec![None]));
-    for words in script.commands.iter().flat_map(|command| program_positions(command).map(|at| &command.words[at..])) {
-        if is_one_of(&SHELLS, &words[0]) {
-            let given: Vec<&str> = words[1..].iter().map(|word| word.as_deref().unwrap_or("$unknown")).collect();
-            let inner: Vec<&str> = given.iter().copied().filter(|word| !word.starts_with('-')).collect();
-            // A shell that is given no script reads one from its input.
-            let reads_input = inner.is_empty() && !given.contains(&"--version") || given.contains(&"-s");
-            let inner = if reads_input { "$unknown".into() } else { inner.join(" ") };
-            found.extend(reachable_commands(&Script::parse(&inner), depth - 1));
-        }
-        found.push(words.to_vec());
-    }
-    found
-}
-
-/// The words that may name a program: the first, and any that a wrapper before it may run.
-fn program_positions(command: &SimpleCommand) -> impl Iterator<Item = usize> {
-    let (mut expects_program, mut in_find, mut after_option) = (true, false, false);
-    let is_program = move |(at, (word, source)): &(usize, (&Word, &String))| {
-        let is_option = source.starts_with('-');
-        let may_be_its_value = std::mem::replace(&mut after_option, is_option && !in_find);
-        if !expects_program {
-            expects_program = in_find && ["-exec", "-execdir", "-ok", "-okdir"].contains(&source.as_str());
-            return false;
-        }
-        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let is_setting = source.split_once('=').is_some_and(|(name, _)| is_name(name))
-            || source.starts_with(|c: char| c.is_ascii_digit());
-        if *at > 0 && (is_option || is_setting) {
-            return false;
-        }
-        in_find |= is_one_of(&["find"], word);
-        expects_program = !is_one_of(&["find"], word) && (may_be_its_value || is_one_of(&WRAPPERS, word));
-        true
-    };
-    let words = command.words.iter().zip(&command.sources).enumerate();
-    words.filter(is_program).map(|(at, _)| at).take(MAX_PROGRAMS)
 }

@@ -11,8 +11,8 @@ impl Script {
     /// anything else is given whole.
     pub fn actions(&self, cwd: &Path) -> Vec<CommandAction> {
         let mut folder = PathBuf::from(cwd);
-        let each = self.only_reads().then(|| self.commands.iter().map(|command| command.actions(&mut folder)));
-        let actions = each.and_then(Iterator::collect::<Option<Vec<_>>>).unwrap_or_default().concat();
+        let each: Option<Vec<_>> = self.commands.iter().map(|command| command.actions(&mut folder)).collect();
+        let actions = each.filter(|_| self.only_reads()).unwrap_or_default().concat();
         if actions.is_empty() { vec![CommandAction::Unknown { command: self.text.clone() }] } else { actions }
     }
 }

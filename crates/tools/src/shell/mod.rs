@@ -1,17 +1,26 @@
 //! What a shell script will run, as far as can be told without running it.
 
 mod actions;
+mod plain;
 mod reads;
+mod word;
 
-use std::ops::Range;
+use std::{
+    ops::ControlFlow,
+    time::{Duration, Instant},
+};
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, Parser, Tree};
+
+use self::plain::Plainness;
+pub use self::word::Word;
 
 /// Longer scripts are not looked into, and count as not understood.
 const MAX_SCRIPT_BYTES: usize = 64 << 10;
-
-/// A word as the program will get it. `None` if that depends on a variable, a glob or another command.
-pub type Word = Option<String>;
+/// So do those whose commands come to more than this, each with all that is nested in it.
+const MAX_COMMAND_BYTES: usize = 4 * MAX_SCRIPT_BYTES;
+/// A sound script takes milliseconds. The parser's attempts to make sense of a broken one can take minutes.
+const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SimpleCommand {
@@ -42,118 +51,42 @@ pub enum Shape {
 impl Script {
     pub fn parse(text: &str) -> Self {
         let mut script = Self { text: text.into(), commands: Vec::new(), shape: Shape::Unknown };
-        let mut parser = Parser::new();
-        let is_ready =
-            text.len() <= MAX_SCRIPT_BYTES && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        let Some(tree) = is_ready.then(|| parser.parse(text, None)).flatten() else { return script };
+        let Some(tree) = syntax_tree(text) else { return script };
 
-        let mut plainness = Plainness { text, checked: 0, holds: true };
+        let (mut plainness, mut command_bytes) = (Plainness::of(text), 0);
         let mut is_whole = !tree.root_node().has_error();
         let mut pending = vec![(tree.root_node(), Some(""))];
         while let Some((node, checked_parent)) = pending.pop() {
             is_whole &= !hides_arguments(node);
             if node.kind() == "command" {
+                command_bytes += node.byte_range().len();
+                if command_bytes > MAX_COMMAND_BYTES {
+                    return script;
+                }
                 script.commands.push(simple_command(node, text));
             }
             let as_parent = checked_parent.is_some_and(|parent| plainness.visit(node, parent)).then(|| node.kind());
             let children: Vec<_> = node.children(&mut node.walk()).collect();
             pending.extend(children.into_iter().rev().map(|child| (child, as_parent)));
         }
-        plainness.token(text.len()..text.len(), true);
         if is_whole {
-            script.shape = if plainness.holds && !script.commands.is_empty() { Shape::Plain } else { Shape::Complex };
+            script.shape = if plainness.holds() && !script.commands.is_empty() { Shape::Plain } else { Shape::Complex };
         }
         script
     }
 }
 
-/// Checks that a script is made of plain tokens with only blanks between. Where bash and the parser might disagree,
-/// as they do about comments, carriage returns and escaped blanks, the script is not plain.
-struct Plainness<'a> {
-    text: &'a str,
-    checked: usize,
-    holds: bool,
-}
-
-impl Plainness<'_> {
-    /// Returns whether the node's children need checking too.
-    fn visit(&mut self, node: Node<'_>, parent_kind: &str) -> bool {
-        let source = &self.text[node.byte_range()];
-        match node.kind() {
-            "program" | "list" | "pipeline" | "command" | "redirected_statement" => return true,
-            "&&" | "||" | ";" | "|" => {}
-            "file_redirect" => self.holds &= is_harmless_redirect(source),
-            kind if parent_kind == "command" => {
-                let stands_apart = kind == "command_name" || node.start_byte() > self.checked;
-                self.holds &= stands_apart && is_inert_word(node, self.text);
-            }
-            _ => self.holds = false,
-        }
-        let starts_command = node.kind() == "command_name";
-        self.token(node.byte_range(), starts_command);
-        false
+fn syntax_tree(text: &str) -> Option<Tree> {
+    if text.len() > MAX_SCRIPT_BYTES {
+        return None;
     }
-
-    fn token(&mut self, range: Range<usize>, may_start_line: bool) {
-        let gap = self.text.get(self.checked..range.start).unwrap_or("?").replace(" \\\n", " ");
-        self.holds &= gap.chars().all(|c| c == ' ' || c == '\t' || c == '\n' && may_start_line);
-        self.checked = range.end;
-    }
-}
-
-fn is_harmless_redirect(source: &str) -> bool {
-    matches!(
-        source.replace(' ', "").as_str(),
-        "2>&1" | ">&2" | "1>&2" | ">/dev/null" | "1>/dev/null" | "2>/dev/null" | "&>/dev/null" | "</dev/null"
-    )
-}
-
-/// Whether a word is one word to the shell too, and expanding it runs nothing.
-fn is_inert_word(node: Node<'_>, text: &str) -> bool {
-    let is_word = matches!(
-        node.kind(),
-        "command_name" | "word" | "number" | "string" | "raw_string" | "concatenation" | "simple_expansion"
-    );
-    is_word && scan(&text[node.byte_range()]) != Expansion::Active
-}
-
-#[derive(PartialEq)]
-enum Expansion {
-    None,
-    /// `$NAME`, a glob, braces or a tilde.
-    Passive,
-    /// Anything that could run a command, or end the word.
-    Active,
-}
-
-/// Reads a word by the shell's quoting rules, apart from the parser.
-fn scan(word: &str) -> Expansion {
-    let (mut found, mut quote) = (Expansion::None, None);
-    let mut chars = word.chars().peekable();
-    while let Some(c) = chars.next() {
-        match (quote, c) {
-            (Some(open), _) if c == open => quote = None,
-            (Some('\''), _) => {}
-            (_, '\\') if chars.next().is_none_or(|escaped| escaped == '\n') => return Expansion::Active,
-            (_, '\\') => {}
-            (_, '`') => return Expansion::Active,
-            (_, '$') => match chars.peek() {
-                Some(name) if name.is_ascii_alphanumeric() || *name == '_' => found = Expansion::Passive,
-                Some('"') if quote.is_some() => {}
-                None => {}
-                _ => return Expansion::Active,
-            },
-            (Some(_), _) => {}
-            (None, '\'' | '"') => quote = Some(c),
-            (None, '*' | '?') => found = Expansion::Passive,
-            (None, '[') if word.contains(']') => found = Expansion::Passive,
-            (None, '{') if word.contains(',') || word.contains("..") => found = Expansion::Passive,
-            (None, '~') if word.starts_with('~') => found = Expansion::Passive,
-            (None, _) if c.is_whitespace() || c.is_control() || ";&|<>()#".contains(c) => return Expansion::Active,
-            _ => {}
-        }
-    }
-    if quote.is_some() { Expansion::Active } else { found }
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let deadline = Instant::now() + MAX_PARSE_TIME;
+    let mut keep_time =
+        |_: &_| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    let mut text_from = |offset, _| text.as_bytes().get(offset..).unwrap_or_default();
+    parser.parse_with_options(&mut text_from, None, Some(ParseOptions::new().progress_callback(&mut keep_time)))
 }
 
 fn simple_command(node: Node<'_>, text: &str) -> SimpleCommand {
@@ -161,8 +94,8 @@ fn simple_command(node: Node<'_>, text: &str) -> SimpleCommand {
     let parts =
         node.child_by_field_name("name").into_iter().chain(node.children_by_field_name("argument", &mut cursor));
     let sources: Vec<String> = parts.map(|part| text[part.byte_range()].into()).collect();
-    let word = |source: &String| (scan(source) == Expansion::None).then(|| shlex::split(source)?.pop()).flatten();
-    SimpleCommand { text: text[node.byte_range()].into(), words: sources.iter().map(word).collect(), sources }
+    let words = sources.iter().map(|source| word::value(source)).collect();
+    SimpleCommand { text: text[node.byte_range()].into(), words, sources }
 }
 
 /// The parser gives the arguments that follow a redirection to the redirection, so their command lacks them.

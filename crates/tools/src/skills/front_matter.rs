@@ -3,7 +3,9 @@
 //! Much of it is not valid YAML: descriptions hold colons, quotes and `#`. So each key is read by itself, and plain
 //! text is taken as it stands. A key that is not needed cannot spoil a skill.
 
-use yaml_serde::Value;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::yaml;
 
 #[derive(Debug, Clone)]
 pub(super) struct FrontMatter {
@@ -27,6 +29,12 @@ struct Entry {
     value: String,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Metadata {
+    short_description: String,
+}
+
 pub(super) fn parse(text: &str) -> Result<FrontMatter, Fault> {
     let entries = entries(text)?;
     let find = |key: &str| entries.iter().find(|entry| entry.key == key);
@@ -35,19 +43,19 @@ pub(super) fn parse(text: &str) -> Result<FrontMatter, Fault> {
     if description.is_empty() {
         return Err(Fault { line: described.line, problem: "the description is empty" });
     }
-    let name = find("name").map(|entry| entry.yaml().and_then(as_text).unwrap_or_else(|| entry.text()));
+    let name = find("name").map(|entry| entry.yaml_text().unwrap_or_else(|| entry.text()));
+    let metadata: Option<Metadata> = find("metadata").and_then(Entry::yaml);
     Ok(FrontMatter {
         name: name.filter(|name| !name.is_empty()),
         description,
-        short_description: find("metadata").and_then(|entry| as_text(entry.yaml()?.get("short-description")?.clone())),
+        short_description: metadata.map(|metadata| one_line(&metadata.short_description)),
         is_explicit_only: find("disable-model-invocation").is_some_and(Entry::is_yes),
     })
 }
 
 fn entries(text: &str) -> Result<Vec<Entry>, Fault> {
     let is_fence = |line: &str| line.len() >= 3 && line.trim_end().bytes().all(|byte| byte == b'-');
-    let mut lines =
-        (1..).zip(text.lines().flat_map(|line| line.split('\r'))).skip_while(|(_, line)| line.trim().is_empty());
+    let mut lines = (1..).zip(text.lines()).skip_while(|(_, line)| line.trim().is_empty());
     let (opening, first) = lines.next().unwrap_or((1, ""));
     if !is_fence(first.trim()) {
         return Err(Fault { line: opening, problem: "it must start with front matter between two lines of `---`" });
@@ -73,8 +81,16 @@ fn entries(text: &str) -> Result<Vec<Entry>, Fault> {
 }
 
 impl Entry {
-    fn yaml(&self) -> Option<Value> {
-        yaml_serde::from_str::<Value>(&format!("key: {}", self.value)).ok()?.get("key").cloned()
+    fn yaml<T: DeserializeOwned>(&self) -> Option<T> {
+        #[derive(Deserialize)]
+        struct Document<T> {
+            key: T,
+        }
+        yaml::read(&format!("key: {}", self.value)).map(|document: Document<T>| document.key)
+    }
+
+    fn yaml_text(&self) -> Option<String> {
+        self.yaml::<String>().as_deref().map(one_line)
     }
 
     fn is_yes(&self) -> bool {
@@ -85,11 +101,10 @@ impl Entry {
     /// The value on one line.
     fn text(&self) -> String {
         let is_marked_up = self.value.trim_start().starts_with(['"', '\'', '|', '>']);
-        let text = is_marked_up.then(|| self.yaml().and_then(as_text)).flatten();
-        text.as_ref().unwrap_or(&self.value).split_whitespace().collect::<Vec<_>>().join(" ")
+        is_marked_up.then(|| self.yaml_text()).flatten().unwrap_or_else(|| one_line(&self.value))
     }
 }
 
-fn as_text(value: Value) -> Option<String> {
-    value.as_str().map(|text| text.trim().into())
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,6 +1,7 @@
 //! Finding skills: folders with a `SKILL.md`, as the Agent Skills specification has them.
 
 mod front_matter;
+mod yaml;
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -12,6 +13,7 @@ use std::{
 use latigo_config::read_text;
 use latigo_protocol::{FileProblem, SkillMetadata, SkillScope};
 use parking_lot::Mutex;
+use serde::Deserialize;
 
 use self::front_matter::FrontMatter;
 
@@ -68,7 +70,7 @@ impl Finder {
         let metadata = SkillMetadata {
             name: format!("{name:.MAX_NAME_CHARS$}"),
             description: format!("{description:.MAX_DESCRIPTION_CHARS$}"),
-            short_description,
+            short_description: short_description.map(|text| format!("{text:.MAX_DESCRIPTION_CHARS$}")),
             path: real,
             scope,
             enabled: true,
@@ -125,7 +127,15 @@ fn skill_files(root: PathBuf, seen: &mut HashSet<(u64, u64)>, problems: &mut Vec
 }
 
 fn forbids_implicit_use(folder: &Path) -> bool {
+    #[derive(Deserialize)]
+    struct Settings {
+        policy: Policy,
+    }
+    #[derive(Deserialize)]
+    struct Policy {
+        allow_implicit_invocation: bool,
+    }
     let file = read_text(&folder.join("agents/openai.yaml")).ok().flatten();
-    let settings = file.and_then(|file| yaml_serde::from_str::<yaml_serde::Value>(&file.text).ok());
-    settings.is_some_and(|settings| settings["policy"]["allow_implicit_invocation"] == false)
+    let settings: Option<Settings> = file.and_then(|file| yaml::read(&file.text));
+    settings.is_some_and(|settings| !settings.policy.allow_implicit_invocation)
 }

@@ -58,6 +58,7 @@ fn an_update_changes_exactly_these_bytes() {
         (b"def f\nx\n", "@@ def f\n def f\n-x\n+y", b"def f\ny\n"),
         (b"x\nx\n", "@@\n-x\n+y\n*** End of File", b"x\ny\n"),
         (b" x\nx\n", "@@\n-x\n+y", b" x\ny\n"),
+        (b"a\na\nb\na\na\na\nb\nc\n", "@@\n a\n a\n b\n-c\n+C", b"a\na\nb\na\na\na\nb\nC\n"),
         // What is forgiven.
         (b"\tkeep  \nold\n", " keep\n-old\n+new", b"\tkeep  \nnew\n"),
         (
@@ -213,4 +214,31 @@ fn a_file_that_changes_after_the_plan_is_neither_deleted_nor_overwritten() {
         assert!(plan.commit().unwrap_err().to_string().contains("has changed"));
         assert_eq!(tree(folder.path()), edited);
     }
+}
+
+#[test]
+fn text_is_not_put_into_broken_utf16() {
+    for content in [&b"\xff\xfea\0\n"[..], b"\xfe\xff\xd8\0\0\n"] {
+        assert!(failure(content, "*** Update File: f\n@@\n+b").contains("not valid UTF-16"));
+    }
+}
+
+#[test]
+fn a_long_hunk_is_found_among_lines_that_repeat() {
+    let folder = folder(&[("f", ("a\n".repeat(100_000) + "b\n").as_bytes())]);
+    apply(&folder, &format!("*** Update File: f\n@@\n{}-b", " a\n".repeat(50_000))).unwrap();
+    assert!(fs::read_to_string(folder.path().join("f")).unwrap() == "a\n".repeat(100_000));
+}
+
+#[test]
+fn what_would_fill_the_memory_is_refused() {
+    assert!(failure(&vec![b'\n'; 4_000_001], "*** Update File: f\n@@\n+b").contains("more than 4000000 lines"));
+    let there_and_back = "*** Update File: f\n*** Move to: g\n*** Update File: g\n*** Move to: f\n";
+    assert!(failure(&vec![b'a'; 1 << 20], &there_and_back.repeat(65)).contains("over 256 MiB"));
+}
+
+#[test]
+fn a_deleted_binary_file_is_only_named() {
+    let plan = apply(&folder(&[("f", b"\x89PNG\0")]), "*** Delete File: f").unwrap();
+    assert_eq!((&plan.changes()[0].kind, plan.changes()[0].diff.as_str()), (&ChangeKind::Delete, ""));
 }

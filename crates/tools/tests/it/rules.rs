@@ -91,6 +91,15 @@ fn a_restriction_reaches_into_wrappers_and_what_cannot_be_told_is_asked_about() 
 }
 
 #[test]
+fn a_restriction_outlasts_any_number_of_wrappers_and_shells() {
+    let rules = rules("prefix_rule(pattern=[['rm', '7z']], decision='forbidden')");
+    for script in [format!("{}rm x", "env ".repeat(1000)), "sudo 7z x".into()] {
+        assert_eq!(decision(&rules, &script), Some(RuleDecision::Forbidden));
+    }
+    assert_eq!(decision(&rules, &format!("{}ls", "eval ".repeat(1000))), Some(RuleDecision::Prompt));
+}
+
+#[test]
 fn the_proposed_prefix_is_the_models_only_if_it_fits_and_is_narrow() {
     let rules = rules("prefix_rule(pattern=['ls'])");
     let proposal = |script, suggested: &[&str]| {

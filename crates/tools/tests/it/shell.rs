@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use latigo_tools::shell::Script;
+use latigo_tools::shell::{Script, Shape};
 use serde_json::json;
 
 #[test]
@@ -54,4 +54,11 @@ fn actions_describe_reads_and_give_anything_else_whole() {
         ])
     );
     assert_eq!(actions("cat a; rm a"), json!([{ "type": "unknown", "command": "cat a; rm a" }]));
+}
+
+#[test]
+fn deep_nesting_is_not_copied_once_for_each_level() {
+    let script = Script::parse(&format!("{}{}", "a $(".repeat(5000), ")".repeat(5000)));
+    assert_eq!(script.shape, Shape::Unknown);
+    assert!(script.commands.iter().map(|command| command.text.len()).sum::<usize>() < 1 << 20);
 }
