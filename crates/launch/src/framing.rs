@@ -13,6 +13,9 @@ use serde::{
 
 pub const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_NESTING: usize = 64;
+/// Each takes two bytes on the wire, and some forty times that in memory.
+const MAX_VALUES: usize = 1_000_000;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Lines<R> {
     input: R,
@@ -39,50 +42,58 @@ impl<R: BufRead> Lines<R> {
 
 /// A blank line gives `None`. An error comes with the request's id if that much of the line can be read.
 pub fn parse(line: &[u8]) -> Result<Option<Envelope>, (Option<RequestId>, RpcError)> {
-    let read = || {
-        if line.len() > MAX_LINE_BYTES {
-            return Err(RpcError::invalid_request(format_args!(
-                "a message may be at most {} MiB long",
-                MAX_LINE_BYTES >> 20
-            )));
-        }
-        let text = str::from_utf8(line)
-            .map_err(|error| RpcError::parse_error(format_args!("the message is not UTF-8: {error}")))?;
-        let text = text.trim_start_matches('\u{feff}').trim();
-        if text.is_empty() {
-            return Ok(None);
-        }
-        if is_nested_too_deeply(text) {
-            return Err(RpcError::invalid_request(format_args!(
-                "a message may be nested at most {MAX_NESTING} levels deep"
-            )));
-        }
-        match serde_json::from_str(text) {
-            Ok(envelope) if text.starts_with('{') => Ok(Some(envelope)),
-            Err(error) if !error.is_data() => {
-                Err(RpcError::parse_error(format_args!("the message is not JSON: {error}")))
-            }
-            Err(error) if text.starts_with('{') => {
-                Err(RpcError::invalid_request(format_args!("the message is not JSON-RPC: {error}")))
-            }
-            _ => Err(RpcError::invalid_request("a message must be one JSON object")),
-        }
-    };
-    read().map_err(|error| (salvage_id(line), error))
+    let json = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+    let parsed = check_length(line).and_then(|()| envelope(json));
+    parsed.map_err(|error| (salvage_id(json), error))
 }
 
-fn is_nested_too_deeply(json: &str) -> bool {
-    let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.bytes());
-    while let Some(byte) = bytes.next().filter(|_| depth <= MAX_NESTING) {
+fn check_length(line: &[u8]) -> Result<(), RpcError> {
+    if line.len() > MAX_LINE_BYTES {
+        return Err(RpcError::invalid_request(format!("a message may be at most {} MiB long", MAX_LINE_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+fn envelope(json: &[u8]) -> Result<Option<Envelope>, RpcError> {
+    let text =
+        str::from_utf8(json).map_err(|error| RpcError::parse_error(format!("the message is not UTF-8: {error}")))?;
+    let text = text.trim();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    check_shape(text)?;
+    let is_object = text.starts_with('{');
+    match serde_json::from_str(text) {
+        Ok(envelope) if is_object => Ok(Some(envelope)),
+        Err(error) if !error.is_data() => Err(RpcError::parse_error(format!("the message is not JSON: {error}"))),
+        Err(error) if is_object => Err(RpcError::invalid_request(format!("the message is not JSON-RPC: {error}"))),
+        _ => Err(RpcError::invalid_request("a message must be one JSON object")),
+    }
+}
+
+/// Bounds the tree that `json` would make, without making it.
+fn check_shape(json: &str) -> Result<(), RpcError> {
+    let (mut depth, mut values, mut in_string) = (0_usize, 1, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
         match (in_string, byte) {
             (true, b'\\') => drop(bytes.next()),
             (_, b'"') => in_string = !in_string,
-            (false, b'[' | b'{') => depth += 1,
+            (false, b'[' | b'{') => (depth, values) = (depth + 1, values + 1),
             (false, b']' | b'}') => depth = depth.saturating_sub(1),
+            (false, b',') => values += 1,
             _ => {}
         }
+        if depth > MAX_NESTING {
+            return Err(RpcError::invalid_request(format!(
+                "a message may be nested at most {MAX_NESTING} levels deep"
+            )));
+        }
+        if values > MAX_VALUES {
+            return Err(RpcError::invalid_request(format!("a message may hold at most {MAX_VALUES} values")));
+        }
     }
-    depth > MAX_NESTING
+    Ok(())
 }
 
 /// Without its id, the client of a broken request would wait for ever.

@@ -154,14 +154,8 @@ impl Spec {
         secrets.extend(oauth.client_secret.iter().map(|secret| secret.0.clone()));
         secrets.extend(keys.own_variables(&self.host).into_values().filter_map(|value| value.into_string().ok()));
         if let Ok(Route::Http(url)) = self.route() {
-            secrets.extend(
-                url.path()
-                    .split('/')
-                    .filter(|part| may_be_key(part))
-                    .chain(url.password())
-                    .chain(url.query())
-                    .map(Into::into),
-            );
+            let in_path = url.path().split('/').filter(|part| may_be_key(part));
+            secrets.extend(in_path.chain(url.password()).chain(url.query()).map(Into::into));
             secrets.extend(self.stored_token());
             secrets.extend(url.query_pairs().map(|(_, value)| value.into()));
         }

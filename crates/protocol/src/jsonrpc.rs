@@ -7,6 +7,8 @@ use serde_json::{ser::Formatter, value::RawValue};
 
 use crate::scalar::present;
 
+const MAX_ERROR_CHARS: usize = 4000;
+
 /// Appends `value` as one line of JSON. On an error `line` is left as it was.
 pub fn write_line(line: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
     let start = line.len();
@@ -73,27 +75,32 @@ pub struct RpcError {
 }
 
 impl RpcError {
+    /// A message may quote what the client sent, which can be megabytes long.
+    fn new(code: i32, message: &str) -> Self {
+        Self { code, message: format!("{message:.MAX_ERROR_CHARS$}") }
+    }
+
     pub fn parse_error(cause: impl ToString) -> Self {
-        Self { code: -32700, message: cause.to_string() }
+        Self::new(-32700, &cause.to_string())
     }
 
     pub fn invalid_request(cause: impl ToString) -> Self {
-        Self { code: -32600, message: cause.to_string() }
+        Self::new(-32600, &cause.to_string())
     }
 
     pub fn unknown_method(method: &str) -> Self {
-        Self { code: -32601, message: format!("unknown method {method:.200}") }
+        Self::new(-32601, &format!("unknown method {method:.200}"))
     }
 
     pub fn invalid_params(cause: impl ToString) -> Self {
-        Self { code: -32602, message: cause.to_string() }
+        Self::new(-32602, &cause.to_string())
     }
 
     pub fn internal(cause: impl ToString) -> Self {
-        Self { code: -32603, message: cause.to_string() }
+        Self::new(-32603, &cause.to_string())
     }
 
     pub fn overloaded(cause: impl ToString) -> Self {
-        Self { code: -32001, message: cause.to_string() }
+        Self::new(-32001, &cause.to_string())
     }
 }

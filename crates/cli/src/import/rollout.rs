@@ -5,15 +5,16 @@
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{self, BufRead, BufReader},
+    io::{self, BufReader},
+    iter,
     path::{Path, PathBuf},
 };
 
+use latigo_launch::framing::{Lines, MAX_LINE_BYTES};
 use latigo_protocol::ThreadId;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::Report;
+use super::{Report, transcript::Line};
 
 const ARCHIVE: &str = "archived_sessions";
 const UUID_LENGTH: usize = 36;
@@ -26,21 +27,12 @@ pub(super) enum RolloutError {
     Compressed(PathBuf),
     #[error("{0} does not begin with the thread's session_meta line")]
     NoHeader(PathBuf),
+    #[error("{path}:{number}: the line is longer than {} MiB", MAX_LINE_BYTES >> 20)]
+    LongLine { path: PathBuf, number: usize },
     #[error("its earlier turns are in the rollout {0}, which is missing")]
     MissingBase(ThreadId),
     #[error("its rollouts refer to each other in a circle")]
     Circle,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Line {
-    #[serde(default)]
-    pub(super) timestamp: String,
-    /// Only paginated files number their lines.
-    pub(super) ordinal: Option<u64>,
-    #[serde(rename = "type")]
-    pub(super) kind: String,
-    pub(super) payload: Value,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +94,9 @@ impl Rollouts {
         for (rollout, end) in chain.into_iter().rev() {
             for (line, number) in rollout.lines()?.zip(1..) {
                 let line = line?;
+                if line.len() > MAX_LINE_BYTES {
+                    return Err(RolloutError::LongLine { path: rollout.path.clone(), number });
+                }
                 match serde_json::from_slice::<Line>(&line) {
                     Ok(line) if line.ordinal.is_some_and(|ordinal| ordinal >= end) => break,
                     Ok(line) => take(line),
@@ -130,8 +125,8 @@ impl Rollout {
             return Err(RolloutError::Compressed(self.path.clone()));
         }
         let failed = |source| RolloutError::Read { path: self.path.clone(), source };
-        let file = File::open(&self.path).map_err(failed)?;
-        Ok(BufReader::new(file).split(b'\n').map(move |line| line.map_err(failed)))
+        let mut lines = Lines::new(BufReader::new(File::open(&self.path).map_err(failed)?));
+        Ok(iter::from_fn(move || lines.read().map_err(failed).transpose()))
     }
 }
 

@@ -2,22 +2,36 @@
 //!
 //! The same lines always give the same records, which is how a second import tells what is new.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
 
-use latigo_core::{model::parse_input_item, store::Record};
+use latigo_model::parse_input_item;
 use latigo_protocol::{
     ItemId, ThreadId, ThreadItem, TokenUsage, TurnError, TurnId, TurnStatus,
     context::{ContextItem, Message, Role, ToolCall, Topic, plain_text},
 };
+use latigo_store::Record;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    items::{self, text},
-    rollout::Line,
-};
+use super::items::{self, text};
 
 /// How Codex's own messages in the user's role begin. Latigo briefs the model afresh, about itself.
 const INJECTED: [&str; 3] = ["<environment_context>", "<user_instructions>", "# AGENTS.md instructions"];
+
+/// One line of a rollout.
+#[derive(Deserialize)]
+pub(super) struct Line {
+    #[serde(default)]
+    pub(super) timestamp: String,
+    /// Only paginated files number their lines.
+    pub(super) ordinal: Option<u64>,
+    #[serde(rename = "type")]
+    pub(super) kind: String,
+    pub(super) payload: Value,
+}
 
 /// What the lines say of the thread as a whole. Where they differ, the last one holds.
 #[derive(Default)]
@@ -40,6 +54,7 @@ pub(super) struct Transcript {
     facts: Facts,
     now_ms: i64,
     turn: Option<OpenTurn>,
+    turn_ids: HashSet<TurnId>,
     /// The calls that no item shows yet. In a legacy file none will, so their outputs are made into items.
     unshown: HashMap<ItemId, ToolCall>,
 }
@@ -58,7 +73,15 @@ pub(super) fn millis(timestamp: &str) -> Option<i64> {
 impl Transcript {
     pub(super) fn of(thread: ThreadId) -> Self {
         let facts = Facts { provider: "openai".into(), ..Facts::default() };
-        Self { thread, records: Vec::new(), facts, now_ms: 0, turn: None, unshown: HashMap::new() }
+        Self {
+            thread,
+            records: Vec::new(),
+            facts,
+            now_ms: 0,
+            turn: None,
+            turn_ids: HashSet::new(),
+            unshown: HashMap::new(),
+        }
     }
 
     pub(super) fn take(&mut self, Line { timestamp, ordinal, kind, payload }: Line) {
@@ -205,7 +228,11 @@ impl Transcript {
 
     fn start_turn(&mut self, id: Option<&str>, is_marked: bool) {
         self.leave_turn();
-        let id = TurnId::from(id.unwrap_or(&format!("turn-{}", self.records.len())));
+        let mut id = TurnId::from(id.unwrap_or(&format!("turn-{}", self.records.len())));
+        // Two turns with one id would show as one.
+        while !self.turn_ids.insert(id.clone()) {
+            id = format!("{id}-{}", self.turn_ids.len()).as_str().into();
+        }
         self.records.push(Record::TurnStarted { id, at_ms: self.now_ms });
         self.turn = Some(OpenTurn { is_marked, is_answered: false, last_item_ms: self.now_ms });
     }

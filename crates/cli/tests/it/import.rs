@@ -279,6 +279,25 @@ fn a_second_import_adds_what_is_new_and_overwrites_nothing() {
 }
 
 #[test]
+fn turns_that_share_an_id_stay_apart() {
+    let codex = Codex::new();
+    let mut second = paginated_turn("two", vec![]);
+    second[0]["payload"]["turn_id"] = "one".into();
+    codex.rollout(&name(1), 1, json!({}), Some(0), [paginated_turn("one", vec![]), second].concat());
+    codex.import();
+    assert_eq!(outline(&mut codex.world.connect(), 1), ["completed: one ONE", "completed: two TWO"]);
+}
+
+#[test]
+fn a_line_of_gigabytes_fails_its_thread_without_being_read() {
+    let codex = Codex::new();
+    codex.rollout(&name(1), 1, json!({}), Some(0), paginated_turn("one", vec![]));
+    fs::File::options().write(true).open(codex.home.join(name(1))).unwrap().set_len(2 << 30).unwrap();
+    let run = codex.world.run(&["import", "codex"]);
+    assert!(run.code == Some(1) && run.stdout.contains(".jsonl:9: the line is longer than 64 MiB"), "{run:?}");
+}
+
+#[test]
 fn a_bad_rollout_is_reported_and_costs_no_other() {
     let codex = Codex::new();
     codex.rollout(&name(1), 1, json!({}), Some(0), paginated_turn("one", vec![]));

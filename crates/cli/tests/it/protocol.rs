@@ -34,7 +34,9 @@ fn each_bad_line_gets_an_error_and_the_server_goes_on() {
     let world = world();
     let mut client = world.connect();
     let deep = format!(r#"{{"id":"deep","method":"thread/start","params":{{"config":{}"#, "[".repeat(100_000));
-    let cases: [(&[u8], Value, i64, &str); 9] = [
+    let wide = format!(r#"{{"id":"wide","method":"thread/start","params":{{"config":[{}"#, "0,".repeat(1_000_000));
+    let long = json!({ "id": "long", "method": "thread/list", "params": { "limit": "x".repeat(100_000) } }).to_string();
+    let cases: [(&[u8], Value, i64, &str); 12] = [
         (b"{not json", json!(null), -32700, "not JSON"),
         (b"[1, \"thread/list\", {}, 1, 1]", json!(null), -32600, "one JSON object"),
         (b"{}", json!(null), -32600, "needs a method"),
@@ -44,10 +46,14 @@ fn each_bad_line_gets_an_error_and_the_server_goes_on() {
         (br#"{"id":72,"method":"thread/list","params":{"limit":"x"}}"#, json!(72), -32602, "limit"),
         (br#"{"id":73,"method":"thread/read","params":{"threadId":"x"}}"#, json!(73), -32600, "invalid thread id:"),
         (deep.as_bytes(), json!("deep"), -32600, "64 levels"),
+        (wide.as_bytes(), json!("wide"), -32600, "1000000 values"),
+        (long.as_bytes(), json!("long"), -32602, "limit"),
+        (b"\xef\xbb\xbf{\"id\":74,\"method\":5}", json!(74), -32600, "not JSON-RPC"),
     ];
     for (line, id, code, words) in cases {
         let error = next_error(&mut client, line);
         assert!((&error.0, error.1) == (&id, code) && error.2.contains(words), "{error:?}");
+        assert!(error.2.len() < 5000);
     }
     client.send_bytes(b"\n\xef\xbb\xbf{\"jsonrpc\":\"2.0\",\"id\":\"a\",\"method\":\"thread/start\",\"params\":{\"new\":1,\"ephemeral\":null}}\r\n");
     assert!(client.next_where(|message| message["id"] == "a")["result"]["thread"].is_object());
