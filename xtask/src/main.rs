@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod fuzz;
 mod layout;
 mod live;
 mod tidy;
@@ -22,6 +23,8 @@ enum Task {
         #[arg(long)]
         allow_breaking: bool,
     },
+    /// Fuzz the parsers with libFuzzer. It needs a C++ compiler
+    Fuzz(fuzz::Args),
     /// Rewrite the list of code that the linker keeps together. It needs valgrind
     Layout(layout::Args),
     /// Check the rules that the compiler cannot: the layers of crates, and where `unsafe` may be
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
+        Task::Fuzz(args) => args.run(),
         Task::Layout(args) => args.run(),
         Task::Tidy => tidy::run(),
         Task::Live(args) => args.run(),

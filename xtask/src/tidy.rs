@@ -16,7 +16,7 @@ const LAYERS: [&[&str]; 9] = [
     &["app-server", "exec", "mcp-server", "acp"],
     &["fleet"],
     &["latigo", "testkit"],
-    &["xtask", "examples"],
+    &["xtask", "examples", "fuzz"],
 ];
 
 /// The protocol's types must be usable anywhere, so it does no I/O.
