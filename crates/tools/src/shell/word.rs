@@ -18,6 +18,9 @@ pub(super) enum Expansion {
 
 pub(super) fn expansion(word: &str) -> Expansion {
     let (mut found, mut quote) = (Expansion::None, None);
+    let (has_brackets, has_choices) = (word.contains(']'), word.contains(',') || word.contains(".."));
+    // Bash also expands a tilde in an argument that looks like an assignment.
+    let names_a_home = word.starts_with('~') || word.contains("=~") || word.contains('=') && word.contains(":~");
     let mut chars = word.chars().peekable();
     while let Some(c) = chars.next() {
         match (quote, c) {
@@ -35,9 +38,9 @@ pub(super) fn expansion(word: &str) -> Expansion {
             (Some(_), _) => {}
             (None, '\'' | '"') => quote = Some(c),
             (None, '*' | '?') => found = Expansion::Passive,
-            (None, '[') if word.contains(']') => found = Expansion::Passive,
-            (None, '{') if word.contains(',') || word.contains("..") => found = Expansion::Passive,
-            (None, '~') if word.starts_with('~') => found = Expansion::Passive,
+            (None, '[') if has_brackets => found = Expansion::Passive,
+            (None, '{') if has_choices => found = Expansion::Passive,
+            (None, '~') if names_a_home => found = Expansion::Passive,
             (None, _) if c.is_whitespace() || c.is_control() || ";&|<>()#".contains(c) => return Expansion::Active,
             _ => {}
         }

@@ -62,3 +62,10 @@ fn deep_nesting_is_not_copied_once_for_each_level() {
     assert_eq!(script.shape, Shape::Unknown);
     assert!(script.commands.iter().map(|command| command.text.len()).sum::<usize>() < 1 << 20);
 }
+
+#[test]
+fn a_word_is_known_only_if_bash_leaves_it_as_it_is() {
+    let braces = "{".repeat(20_000);
+    let script = Script::parse(&format!("a HEAD~1 ~/b c=~/d e=f:~ {braces}"));
+    assert_eq!(script.commands[0].words, [Some("a".into()), Some("HEAD~1".into()), None, None, None, Some(braces)]);
+}
