@@ -4,7 +4,7 @@ use latigo_protocol::{ConfigEdit, MergeStrategy};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table};
 
-use crate::{BadValue, ConfigError, TextFile, layer::error_at, overrides::key_path, report::REDACTED};
+use crate::{BadValue, ConfigError, TextFile, fault::error_at, overrides::key_path, report::REDACTED};
 
 /// A key owns the comments above it, and they would go with it. So a removed key first gets this value, and then
 /// its line is cut from the text.

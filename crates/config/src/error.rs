@@ -8,7 +8,7 @@ use crate::BadValue;
 pub enum ConfigError {
     #[error("cannot read {path}: {source}")]
     Read { path: PathBuf, source: io::Error },
-    #[error("{path}:{line}: this line is not UTF-8; save the file as UTF-8")]
+    #[error("{path}:{line}: this line is not UTF-8 text; save the file as UTF-8")]
     NotUtf8 { path: PathBuf, line: usize },
     #[error("cannot write {path}: {source}")]
     Write { path: PathBuf, source: io::Error },

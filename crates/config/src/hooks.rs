@@ -11,8 +11,9 @@ use serde::Deserialize;
 
 use crate::{
     Config, ConfigError, Host, TextFile,
+    fault::{error_at, in_plain_words},
     hook_keys::{HookHandler, HookKeys, HookState, OnFailure},
-    layer::{error_at, names},
+    layer::names,
     read_text,
 };
 
@@ -112,7 +113,7 @@ impl Hooks {
         });
         parsed.and_then(|parsed| json.end().map(|()| parsed)).map_err(|error| {
             let offset = file.text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-            error_at(file, offset, error.to_string().split(" at line ").next().unwrap_or_default())
+            error_at(file, offset, &in_plain_words(error.to_string().split(" at line ").next().unwrap_or_default()))
         })
     }
 

@@ -7,7 +7,10 @@ use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 use toml::de::{DeTable, DeValue};
 
-use crate::{ConfigError, Keys, TextFile, text::line_at};
+use crate::{
+    ConfigError, Keys, TextFile,
+    fault::{error_at, in_plain_words, line_at},
+};
 
 pub(crate) type Tree = Map<String, Value>;
 /// The names that lead to a key, outermost first.
@@ -91,13 +94,7 @@ pub(crate) fn read_keys(tree: &Tree) -> Result<(Keys, Vec<KeyPath>), BadValue> {
                 Segment::Seq { index } => Some(index.to_string()),
                 Segment::Unknown => None,
             });
-            let problem = error.inner().to_string();
-            // Serde quotes a value of the wrong type, and that may be a credential.
-            let expected = problem.strip_prefix("invalid type").and_then(|rest| rest.rsplit_once(", expected "));
-            BadValue {
-                key: key.collect(),
-                problem: expected.map_or(problem.clone(), |(_, kind)| format!("expected {kind}")),
-            }
+            BadValue { key: key.collect(), problem: in_plain_words(&error.inner().to_string()) }
         })?;
     Ok((keys, ignored))
 }
@@ -127,16 +124,4 @@ fn offset_of(text: &str, key: &[String]) -> usize {
         (value, offset) = (inner.get_ref(), inner.span().start);
     }
     offset
-}
-
-pub(crate) fn error_at(file: &TextFile, offset: usize, message: &str) -> ConfigError {
-    let line = line_at(&file.text, offset);
-    let whole = file.text.lines().nth(line - 1).unwrap_or_default().trim();
-    // Any value may be a credential, so no more is repeated than it takes to find the line.
-    let text = match whole.split_once('=') {
-        Some((name, _)) => format!("{} = …", name.trim()),
-        None if whole.starts_with('[') => whole.into(),
-        None => format!("{whole:.6}…"),
-    };
-    ConfigError::File { path: file.path.clone(), line, text, message: message.trim().into() }
 }

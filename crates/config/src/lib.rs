@@ -5,6 +5,7 @@
 
 mod edit;
 mod error;
+mod fault;
 mod hook_keys;
 mod hooks;
 mod host;

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::ConfigError;
+use crate::{ConfigError, fault::line_at};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A project's are read before it is trusted.
@@ -53,10 +53,6 @@ fn read_with_style(path: &Path) -> Result<Option<(TextFile, Style)>, ConfigError
     let style =
         Style { byte_order_mark: encoding_rs::Encoding::for_bom(&bytes).is_some(), crlf: saved.contains("\r\n") };
     Ok(Some((TextFile { path: path.into(), text }, style)))
-}
-
-pub(crate) fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 impl Style {

@@ -229,7 +229,9 @@ fn a_bad_value_names_its_file_and_line_and_quotes_no_credential() {
         ("model = 'm'\nsandbox_mode = read-only", "config.toml:2"),
         ("model = 'm'\r\n\r\nsandbox_mode = 'all'\r\n", "config.toml:3"),
         ("[sandbox]\ndeny_read = [\n  'a',\n  7,\n]", "config.toml:4"),
-        ("[profiles.p]\n\nmodel_context_window = -1", "config.toml:3"),
+        ("[profiles.p]\n\nmodel_context_window = -1", "config.toml:3: expected a whole number"),
+        ("[budget]\nmax_cost_usd = '2.5'", "config.toml:2: expected a number, with no quotes"),
+        ("model\u{a0}= 'm'", "a no-break space"),
         ("[model_providers.p]\nhttp_headers = 'Bearer SECRET'", "config.toml:2"),
         ("model = 'm'\nsk-proj-SECRET", "config.toml:2"),
     ] {
