@@ -14,6 +14,9 @@ pub(crate) struct Args {
     /// How long each one runs
     #[arg(long, default_value_t = 60)]
     seconds: u32,
+    /// Options for libFuzzer, such as -max_len=64
+    #[arg(last = true)]
+    options: Vec<String>,
 }
 
 impl Args {
@@ -43,6 +46,7 @@ impl Args {
                 .args(LIMITS)
                 .args(["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"])
                 .args([format!("-max_total_time={}", self.seconds), format!("-artifact_prefix={}-", corpus.display())])
+                .args(&self.options)
                 .arg(&corpus)
                 .env("FUZZ_TARGET", name)
                 .status()?;

@@ -10,6 +10,7 @@ use serde::{
     Deserializer,
     de::{IgnoredAny, MapAccess, Visitor},
 };
+use serde_json::value::RawValue;
 
 pub const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_NESTING: usize = 64;
@@ -115,7 +116,7 @@ fn salvage_id(line: &[u8]) -> Option<RequestId> {
             while let Some(name) = members.next_key::<String>()? {
                 self.is_request |= name == "method";
                 match name.as_str() {
-                    "id" => self.id = members.next_value()?,
+                    "id" => self.id = serde_json::from_str(members.next_value::<&RawValue>()?.get()).ok(),
                     _ => drop(members.next_value::<IgnoredAny>()?),
                 }
             }

@@ -14,7 +14,7 @@ pub(crate) const TARGET: Target = Target {
     check,
     example: r#"cd src && cat 'a b' "c\"d" e\ f | head -n 3; ls
 git log -1 2>&1 || rg -e x *.rs ~/a {b,c} $D \
-  --glob=y
+  --glob=y k=~
 A=1 sed -n 1,2p `a` $(b) <(c) >d # e
 for a in b; do time ! c; done <<E"#,
 };

@@ -36,7 +36,7 @@ fn each_bad_line_gets_an_error_and_the_server_goes_on() {
     let deep = format!(r#"{{"id":"deep","method":"thread/start","params":{{"config":{}"#, "[".repeat(100_000));
     let wide = format!(r#"{{"id":"wide","method":"thread/start","params":{{"config":[{}"#, "0,".repeat(1_000_000));
     let long = json!({ "id": "long", "method": "thread/list", "params": { "limit": "x".repeat(100_000) } }).to_string();
-    let cases: [(&[u8], Value, i64, &str); 12] = [
+    let cases: [(&[u8], Value, i64, &str); 13] = [
         (b"{not json", json!(null), -32700, "not JSON"),
         (b"[1, \"thread/list\", {}, 1, 1]", json!(null), -32600, "one JSON object"),
         (b"{}", json!(null), -32600, "needs a method"),
@@ -46,6 +46,7 @@ fn each_bad_line_gets_an_error_and_the_server_goes_on() {
         (br#"{"id":72,"method":"thread/list","params":{"limit":"x"}}"#, json!(72), -32602, "limit"),
         (br#"{"id":73,"method":"thread/read","params":{"threadId":"x"}}"#, json!(73), -32600, "invalid thread id:"),
         (deep.as_bytes(), json!("deep"), -32600, "64 levels"),
+        (br#"{"id":{},"method":"thread/list","id":75}"#, json!(75), -32600, "integer or a string"),
         (wide.as_bytes(), json!("wide"), -32600, "1000000 values"),
         (long.as_bytes(), json!("long"), -32602, "limit"),
         (b"\xef\xbb\xbf{\"id\":74,\"method\":5}", json!(74), -32600, "not JSON-RPC"),
