@@ -22,6 +22,10 @@ const MAX_COMMAND_BYTES: usize = 4 * MAX_SCRIPT_BYTES;
 /// A sound script takes milliseconds. The parser's attempts to make sense of a broken one can take minutes.
 const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
 
+/// Those of bash that a command can follow, apart from `time`.
+const KEYWORDS: [&str; 14] =
+    ["!", "{", "case", "coproc", "do", "elif", "else", "for", "function", "if", "select", "then", "until", "while"];
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct SimpleCommand {
     pub text: String,
@@ -63,7 +67,9 @@ impl Script {
                 if command_bytes > MAX_COMMAND_BYTES {
                     return script;
                 }
-                script.commands.push(simple_command(node, text));
+                let command = simple_command(node, text);
+                is_whole &= !hides_syntax(&command);
+                script.commands.push(command);
             }
             let as_parent = checked_parent.is_some_and(|parent| plainness.visit(node, parent)).then(|| node.kind());
             let children: Vec<_> = node.children(&mut node.walk()).collect();
@@ -96,6 +102,16 @@ fn simple_command(node: Node<'_>, text: &str) -> SimpleCommand {
     let sources: Vec<String> = parts.map(|part| text[part.byte_range()].into()).collect();
     let words = sources.iter().map(|source| word::value(source)).collect();
     SimpleCommand { text: text[node.byte_range()].into(), words, sources }
+}
+
+/// The parser takes a keyword for a program or its arguments in places where bash does not, as in `time ! make`.
+fn hides_syntax(command: &SimpleCommand) -> bool {
+    let is_keyword = |source: &String| KEYWORDS.contains(&source.as_str());
+    match command.sources.split_first() {
+        Some((first, rest)) if first == "time" => rest.iter().any(is_keyword),
+        Some((first, _)) => is_keyword(first),
+        None => false,
+    }
 }
 
 /// The parser gives the arguments that follow a redirection to the redirection, so their command lacks them.

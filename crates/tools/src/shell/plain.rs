@@ -32,6 +32,8 @@ impl<'a> Plainness<'a> {
             "program" | "list" | "pipeline" | "command" | "redirected_statement" => return true,
             "&&" | "||" | ";" | "|" => {}
             "file_redirect" => self.holds &= is_harmless_redirect(source),
+            // To bash this is syntax, and an assignment or a pipeline may follow it.
+            "command_name" if source == "time" => self.holds = false,
             kind if parent_kind == "command" => {
                 let stands_apart = kind == "command_name" || node.start_byte() > self.checked;
                 self.holds &= stands_apart && is_inert_word(node, self.text);

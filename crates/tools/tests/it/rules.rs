@@ -56,6 +56,7 @@ fn a_restriction_reaches_into_wrappers_and_what_cannot_be_told_is_asked_about() 
         "git push",
         "ls && /usr/bin/git 'push' -f",
         "echo $(git push)",
+        "time -p git push",
         "sudo -u x env A=1 git push",
         "bash -lc 'cd x; git push'",
         "for x in a; do git push; done",
@@ -73,6 +74,9 @@ fn a_restriction_reaches_into_wrappers_and_what_cannot_be_told_is_asked_about() 
         "echo git push | sh",
         "bash <<X\ngit push\nX",
         "sudo -u x $CMD",
+        "time ! git push",
+        "time { git push; }",
+        "coproc git push",
     ] {
         assert_eq!(decision(&rules, script), Some(RuleDecision::Prompt), "{script}");
     }
