@@ -82,13 +82,18 @@ impl FromStr for Overrides {
     fn from_str(assignment: &str) -> Result<Self, ConfigError> {
         let (key, value) = assignment
             .split_once('=')
-            .filter(|(key, _)| !key.trim().is_empty())
+            .filter(|(key, _)| key_path(key).first().is_some_and(|name| is_bare_name(name)))
             .ok_or_else(|| ConfigError::NotAnAssignment(assignment.into()))?;
         let parsed = toml::de::ValueDeserializer::parse(value.trim()).and_then(Value::deserialize);
         let mut overrides = Self::default();
         overrides.set(key.trim(), parsed.unwrap_or_else(|_| value.trim().into()));
         Ok(overrides)
     }
+}
+
+/// Every top-level key is one. Any other would be split anew, into another key, when it is stored or passed on.
+fn is_bare_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }
 
 /// Splits a dotted key. A dot between double quotes is part of a name.

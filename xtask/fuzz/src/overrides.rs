@@ -19,10 +19,6 @@ fn check(input: &[u8]) {
     let overrides = stacked(String::from_utf8_lossy(input).lines().map(Into::into));
     if overrides.keys().is_ok() {
         assert!(Overrides::from(overrides.without_secrets()).keys().is_ok(), "a stored thread could not be resumed");
-    }
-    let is_name =
-        |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if overrides.clone().into_map().keys().all(is_name) && overrides.keys().is_ok() {
         assert_eq!(stacked(overrides.assignments()), overrides, "another process would get other settings");
     }
 }

@@ -10,3 +10,10 @@ fn no_credential_is_stored_from_inside_a_profile() {
     assert_eq!(stored["profiles"]["p"]["model"], "m");
     assert_eq!(stored["profiles"]["p"]["mcp_servers"], json!({ "b": { "enabled": false } }));
 }
+
+#[test]
+fn only_an_inner_name_may_hold_a_dot() {
+    assert!(r#""budget.max_steps"=1"#.parse::<Overrides>().unwrap_err().to_string().contains("not KEY=VALUE"));
+    let inner: Overrides = r#"mcp_servers."a.b".enabled=false"#.parse().unwrap();
+    assert_eq!(json!(inner), json!({ "mcp_servers": { "a.b": { "enabled": false } } }));
+}
