@@ -20,8 +20,9 @@ for a in b; do time ! c; done <<E"#,
 };
 
 /// Leaves bash restricted, with no program to find and no builtin but `printf`, so that a command is only reported.
+/// A report holds no line feed: bash would write it in pieces, which mix with those of a pipeline's other commands.
 const DISARM: &str = r#"exec 3>&1
-command_not_found_handle() { printf -v line '%s\1' "$@"; printf '%s\0' "$line" >&3; }
+command_not_found_handle() { printf -v line '%s\1' "$@"; printf '%s\0' "${line//$'\n'/$'\2'}" >&3; }
 PATH=/nonexistent; set -r; enable -n $(compgen -b -X printf)
 "#;
 
@@ -29,14 +30,14 @@ fn check(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let script = Script::parse(text);
     assert!(!script.actions(Path::new("/")).is_empty());
-    if script.shape != Shape::Plain || text.contains(['\0', '\u{1}']) || text.contains("printf") {
+    if script.shape != Shape::Plain || text.contains(['\0', '\u{1}', '\u{2}']) || text.contains("printf") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
     let mut bash = Command::new("/bin/bash");
     bash.args(["--norc", "-c", &format!("{DISARM}{text}")]).env_clear().current_dir(&folder).stdin(Stdio::null());
     let report = bash.output().unwrap().stdout;
-    for line in String::from_utf8_lossy(&report).split_terminator('\0') {
+    for line in String::from_utf8_lossy(&report).replace('\u{2}', "\n").split_terminator('\0') {
         let argv: Vec<&str> = line.split_terminator('\u{1}').collect();
         assert!(script.commands.iter().any(|command| foretells(command, &argv)), "bash ran {argv:?}: {script:?}");
     }
