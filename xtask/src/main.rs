@@ -3,6 +3,7 @@
 mod bench;
 mod codegen;
 mod dist;
+mod fuzz;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod layout;
 mod live;
@@ -27,6 +28,8 @@ enum Task {
     },
     /// Pack the binary, its manual and its licences into an archive for a release
     Dist(dist::Args),
+    /// Fuzz the parsers with libFuzzer. It needs a C++ compiler
+    Fuzz(fuzz::Args),
     /// Rewrite the list of code that the linker keeps together. It needs readelf
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Layout(layout::Args),
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => args.run(),
         Task::Codegen { allow_breaking } => codegen::run(workspace_root(), allow_breaking),
         Task::Dist(args) => args.run(),
+        Task::Fuzz(args) => args.run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         Task::Layout(args) => args.run(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -11,8 +11,9 @@ use serde::Deserialize;
 
 use crate::{
     Config, ConfigError, Host, TextFile,
+    fault::{error_at, in_plain_words},
     hook_keys::{HookHandler, HookKeys, HookState, OnFailure},
-    layer::{error_at, names},
+    layer::names,
     read_text,
 };
 
@@ -112,7 +113,7 @@ impl Hooks {
         });
         parsed.and_then(|parsed| json.end().map(|()| parsed)).map_err(|error| {
             let offset = file.text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-            error_at(file, offset, error.to_string().split(" at line ").next().unwrap_or_default())
+            error_at(file, offset, &in_plain_words(error.to_string().split(" at line ").next().unwrap_or_default()))
         })
     }
 
@@ -178,18 +179,9 @@ impl Hook {
             Some(_) => HookTrust::Modified,
             None => HookTrust::Untrusted,
         };
-        let pattern = matcher.as_deref().map(str::trim).filter(|matcher| !["", "*"].contains(matcher)).map(pattern_of);
         Ok(Self {
             blocks_on_failure: handler.on_failure.map_or(event.is_guard(), |choice| choice == OnFailure::Block),
-            matcher: pattern.map(|pattern| Regex::new(&pattern)).transpose().map_err(|error| {
-                bad_hook(
-                    &origin.path,
-                    format_args!(
-                        "the matcher `{}` is no regular expression: {error}",
-                        matcher.as_deref().unwrap_or_default()
-                    ),
-                )
-            })?,
+            matcher: compile(matcher.as_deref().unwrap_or_default(), &origin.path)?,
             metadata: HookMetadata {
                 key,
                 event_name: event,
@@ -214,6 +206,17 @@ impl Hook {
     pub fn matches(&self, names: &[&str]) -> bool {
         self.matcher.as_ref().is_none_or(|matcher| names.is_empty() || names.iter().any(|name| matcher.is_match(name)))
     }
+}
+
+/// `None` for a matcher that takes everything.
+fn compile(matcher: &str, path: &Path) -> Result<Option<Regex>, ConfigError> {
+    if matches!(matcher.trim(), "" | "*") {
+        return Ok(None);
+    }
+    let regex = Regex::new(&pattern_of(matcher));
+    regex
+        .map(Some)
+        .map_err(|error| bad_hook(path, format!("the matcher `{matcher}` is no regular expression: {error}")))
 }
 
 /// A list of names means just those. Case and spacing never count: a guard that quietly never matches is worse than

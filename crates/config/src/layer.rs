@@ -7,7 +7,10 @@ use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 use toml::de::{DeTable, DeValue};
 
-use crate::{ConfigError, Keys, TextFile};
+use crate::{
+    ConfigError, Keys, TextFile,
+    fault::{error_at, in_plain_words, line_at},
+};
 
 pub(crate) type Tree = Map<String, Value>;
 /// The names that lead to a key, outermost first.
@@ -34,9 +37,7 @@ impl Layer {
     }
 
     pub(crate) fn of_file(source: ConfigLayerSource, file: Option<TextFile>) -> Result<Self, ConfigError> {
-        let Some(mut file) = file else { return Ok(Self::of_tree(source, Tree::new())) };
-        // Otherwise a multi-line string would depend on the system that saved it.
-        file.text = file.text.replace("\r\n", "\n");
+        let Some(file) = file else { return Ok(Self::of_tree(source, Tree::new())) };
         let tree: Tree = toml::from_str(&file.text)
             .map_err(|error| error_at(&file, error.span().map_or(0, |span| span.start), error.message()))?;
         match read_keys(&tree) {
@@ -93,13 +94,7 @@ pub(crate) fn read_keys(tree: &Tree) -> Result<(Keys, Vec<KeyPath>), BadValue> {
                 Segment::Seq { index } => Some(index.to_string()),
                 Segment::Unknown => None,
             });
-            let problem = error.inner().to_string();
-            // Serde quotes a value of the wrong type, and that may be a credential.
-            let expected = problem.strip_prefix("invalid type").and_then(|rest| rest.rsplit_once(", expected "));
-            BadValue {
-                key: key.collect(),
-                problem: expected.map_or(problem.clone(), |(_, kind)| format!("expected {kind}")),
-            }
+            BadValue { key: key.collect(), problem: in_plain_words(&error.inner().to_string()) }
         })?;
     Ok((keys, ignored))
 }
@@ -129,20 +124,4 @@ fn offset_of(text: &str, key: &[String]) -> usize {
         (value, offset) = (inner.get_ref(), inner.span().start);
     }
     offset
-}
-
-fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
-}
-
-pub(crate) fn error_at(file: &TextFile, offset: usize, message: &str) -> ConfigError {
-    let line = line_at(&file.text, offset);
-    let whole = file.text.lines().nth(line - 1).unwrap_or_default().trim();
-    // Any value may be a credential, so no more is repeated than it takes to find the line.
-    let text = match whole.split_once('=') {
-        Some((name, _)) => format!("{} = …", name.trim()),
-        None if whole.starts_with('[') => whole.into(),
-        None => format!("{whole:.6}…"),
-    };
-    ConfigError::File { path: file.path.clone(), line, text, message: message.trim().into() }
 }

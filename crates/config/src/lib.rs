@@ -5,6 +5,7 @@
 
 mod edit;
 mod error;
+mod fault;
 mod hook_keys;
 mod hooks;
 mod host;
@@ -19,6 +20,7 @@ mod presets;
 mod project;
 mod provider;
 mod report;
+mod sandbox;
 mod shell_env;
 mod text;
 mod unknown;

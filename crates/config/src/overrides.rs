@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ConfigError, Keys, layer::read_keys};
+use crate::{ConfigError, Keys, layer::read_keys, mcp, provider};
 
 /// No real key is this deep, and a much deeper tree could not be read back from the store.
 const MAX_KEY_PARTS: usize = 16;
@@ -46,16 +46,25 @@ impl Overrides {
     /// These overrides without what may hold credentials, fit to be stored with a thread.
     pub fn without_secrets(&self) -> Map<String, Value> {
         let mut tree = self.0.clone();
-        let providers = tree.get_mut("model_providers").and_then(Value::as_object_mut);
-        providers.into_iter().flat_map(Map::values_mut).for_each(crate::provider::keep_no_secrets);
-        tree.get_mut("mcp_servers").into_iter().for_each(crate::mcp::keep_only_limits);
-        if let Some(Value::Object(policy)) = tree.get_mut("shell_environment_policy") {
-            policy.remove("set");
-        }
-        // Traces are the process's affair and not a thread's, and their headers are credentials.
-        tree.remove("otel");
+        remove_secrets(&mut tree);
         tree
     }
+}
+
+fn remove_secrets(tree: &mut Map<String, Value>) {
+    tables_under(tree, "model_providers").for_each(provider::keep_no_secrets);
+    tables_under(tree, "mcp_servers").for_each(mcp::keep_only_limits);
+    tables_under(tree, "profiles").for_each(remove_secrets);
+    if let Some(Value::Object(policy)) = tree.get_mut("shell_environment_policy") {
+        policy.remove("set");
+    }
+    // Traces are the process's affair and not a thread's, and their headers are credentials.
+    tree.remove("otel");
+}
+
+fn tables_under<'a>(tree: &'a mut Map<String, Value>, key: &str) -> impl Iterator<Item = &'a mut Map<String, Value>> {
+    let named = tree.get_mut(key).and_then(Value::as_object_mut);
+    named.into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut)
 }
 
 impl From<Map<String, Value>> for Overrides {
@@ -73,13 +82,18 @@ impl FromStr for Overrides {
     fn from_str(assignment: &str) -> Result<Self, ConfigError> {
         let (key, value) = assignment
             .split_once('=')
-            .filter(|(key, _)| !key.trim().is_empty())
+            .filter(|(key, _)| key_path(key).first().is_some_and(|name| is_bare_name(name)))
             .ok_or_else(|| ConfigError::NotAnAssignment(assignment.into()))?;
         let parsed = toml::de::ValueDeserializer::parse(value.trim()).and_then(Value::deserialize);
         let mut overrides = Self::default();
         overrides.set(key.trim(), parsed.unwrap_or_else(|_| value.trim().into()));
         Ok(overrides)
     }
+}
+
+/// Every top-level key is one. Any other would be split anew, into another key, when it is stored or passed on.
+fn is_bare_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }
 
 /// Splits a dotted key. A dot between double quotes is part of a name.

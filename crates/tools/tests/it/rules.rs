@@ -56,6 +56,7 @@ fn a_restriction_reaches_into_wrappers_and_what_cannot_be_told_is_asked_about() 
         "git push",
         "ls && /usr/bin/git 'push' -f",
         "echo $(git push)",
+        "time -p git push",
         "sudo -u x env A=1 git push",
         "bash -lc 'cd x; git push'",
         "for x in a; do git push; done",
@@ -73,6 +74,9 @@ fn a_restriction_reaches_into_wrappers_and_what_cannot_be_told_is_asked_about() 
         "echo git push | sh",
         "bash <<X\ngit push\nX",
         "sudo -u x $CMD",
+        "time ! git push",
+        "time { git push; }",
+        "coproc git push",
     ] {
         assert_eq!(decision(&rules, script), Some(RuleDecision::Prompt), "{script}");
     }
@@ -88,6 +92,15 @@ fn a_restriction_reaches_into_wrappers_and_what_cannot_be_told_is_asked_about() 
     ] {
         assert_eq!(decision(&rules, script), None, "{script}");
     }
+}
+
+#[test]
+fn a_restriction_outlasts_any_number_of_wrappers_and_shells() {
+    let rules = rules("prefix_rule(pattern=[['rm', '7z']], decision='forbidden')");
+    for script in [format!("{}rm x", "env ".repeat(1000)), "sudo 7z x".into()] {
+        assert_eq!(decision(&rules, &script), Some(RuleDecision::Forbidden));
+    }
+    assert_eq!(decision(&rules, &format!("{}ls", "eval ".repeat(1000))), Some(RuleDecision::Prompt));
 }
 
 #[test]
