@@ -23,6 +23,7 @@ mod error;
 mod event;
 mod reconnect;
 mod remote;
+mod repository;
 mod router;
 mod run;
 mod transport;

@@ -32,8 +32,8 @@ pub enum ConfigError {
     UnknownProvider(String),
     #[error("this thread's provider `{0}` was given with credentials, which are not stored; give its settings again")]
     WithheldProvider(String),
-    #[error("the model provider `{provider}` needs an API key; set {variable}, or choose another `model_provider`")]
-    MissingKey { provider: String, variable: String },
+    #[error("the model provider `{provider}` needs an API key; set {variable}, {cure}")]
+    MissingKey { provider: String, variable: String, cure: &'static str },
     #[error("{setting} would limit the agent in a way that Latigo cannot enforce; {cure}")]
     Unenforceable { setting: String, cure: &'static str },
     #[error("cannot tell where to keep Latigo's files; set LATIGO_HOME or HOME")]

@@ -166,7 +166,13 @@ impl ProviderKeys {
         match variables.iter().find_map(|name| host.variable(name)) {
             Some(key) => Ok(Some(key.trim().into())),
             None => {
-                Err(ConfigError::MissingKey { provider: id.into(), variable: variables[variables.len() - 1].into() })
+                let cure = if self.takes_openai_key() {
+                    "run `latigo login`, pass --oss for a local model, or choose another `model_provider`"
+                } else {
+                    "or choose another `model_provider`"
+                };
+                let variable = variables[variables.len() - 1].into();
+                Err(ConfigError::MissingKey { provider: id.into(), variable, cure })
             }
         }
     }

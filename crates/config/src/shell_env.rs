@@ -1,7 +1,8 @@
 //! Which environment variables commands get.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
+use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
@@ -15,13 +16,17 @@ pub(crate) const CORE: [&str; 10] =
 pub(crate) const SECRET_WORDS: [&str; 10] =
     ["KEY", "KEYS", "SECRET", "SECRETS", "TOKEN", "TOKENS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"];
 
+/// A URL's password. Over HTTP the user's name counts too, since it is often a token.
+static URL_CREDENTIAL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(https?://)[^/\s]*@|(://[^/:@\s]*):[^/\s]*(@)").expect("it is valid"));
+
 /// The `[shell_environment_policy]` table. Patterns take `*` and `?`, in any case.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ShellEnvironmentPolicy {
     /// Which of Latigo's own variables to start from.
     inherit: Inherit,
-    /// Passes on variables whose names look like secrets. Model keys stay out even so.
+    /// Passes on variables whose names look like secrets, and the passwords in URLs. Model keys stay out even so.
     ignore_default_excludes: bool,
     /// Patterns of names to leave out.
     exclude: Vec<String>,
@@ -71,6 +76,12 @@ impl Keys {
                 && !excluded.iter().any(|pattern| pattern.matches(&name))
                 && (included.is_empty() || included.iter().any(|pattern| pattern.matches(&name)))
         });
+        // Such a variable is not left out, because pip, for one, would then quietly turn to the public index.
+        for value in variables.values_mut().filter(|_| !policy.ignore_default_excludes) {
+            if let Some(text) = value.to_str().filter(|text| text.contains("://") && text.contains('@')) {
+                *value = URL_CREDENTIAL.replace_all(text, "$1$2$3").into_owned().into();
+            }
+        }
         variables.extend(policy.set.iter().map(|(name, value)| (name.into(), value.into())));
         variables
     }

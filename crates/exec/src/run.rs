@@ -9,7 +9,7 @@ use std::{
 
 use latigo_core::{Harness, Host, Prompt};
 use latigo_launch::printable;
-use latigo_protocol::{Budget, ReviewReport, ServerNotification, ThreadItem};
+use latigo_protocol::{Budget, HookEvent, ReviewReport, ServerNotification, ThreadItem};
 
 use crate::{
     ExecError, Progress, Scene,
@@ -173,16 +173,28 @@ impl<P: Place> Run<'_, P> {
     }
 
     async fn follow(&mut self, running: P::Turn) -> Result<String, ExecError> {
+        let (usage_before, mut was_screened) = (self.spent.usage, false);
         let show = |notification: &ServerNotification| {
-            if let ServerNotification::ItemCompleted(completed) = notification
-                && let ThreadItem::ExitedReviewMode { report, .. } = &completed.item
-            {
-                self.report.clone_from(report);
+            match notification {
+                ServerNotification::ItemCompleted(completed) => {
+                    if let ThreadItem::ExitedReviewMode { report, .. } = &completed.item {
+                        self.report.clone_from(report);
+                    }
+                }
+                ServerNotification::HookCompleted(hook) => {
+                    was_screened |= hook.run.event_name == HookEvent::UserPromptSubmit
+                }
+                _ => {}
             }
             self.spent.note(notification);
             self.view.show(notification)
         };
-        Ok(follow(running, &mut *self.stop, show).await?.answer().unwrap_or_default().into())
+        let turn = follow(running, &mut *self.stop, show).await?;
+        // The protocol calls such a turn completed, but a script must not take the task for done.
+        if was_screened && turn.answer().is_none() && self.spent.usage == usage_before {
+            return Err(ExecError::Turn("a UserPromptSubmit hook kept the task from the model".into()));
+        }
+        Ok(turn.answer().unwrap_or_default().into())
     }
 }
 

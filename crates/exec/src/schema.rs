@@ -36,9 +36,6 @@ impl Schema {
         let bad = |problem: String| ExecError::Schema { path: path.into(), problem };
         let file = read_text(path).map_err(|error| bad(error.to_string()))?;
         let text = file.ok_or_else(|| bad("there is no such file".into()))?.text;
-        if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
-            return Err(bad("it is not UTF-8; save it as UTF-8".into()));
-        }
         let root: Map<String, Value> = serde_json::from_str(&text).map_err(|error| bad(error.to_string()))?;
         // Unknown keywords mean nothing, so such a file would let every answer through.
         if !root.is_empty() && !CONSTRAINTS.iter().any(|keyword| root.contains_key(*keyword)) {

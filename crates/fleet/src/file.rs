@@ -1,7 +1,8 @@
 //! `fleet.toml`: who may submit tasks, for which repositories, and how workers run them.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
+use latigo_core::config::read_text;
 use latigo_net::gate::TokenDigest;
 use serde::Deserialize;
 use url::Url;
@@ -35,7 +36,8 @@ pub(crate) struct Repository {
 
 impl FleetFile {
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
-        let text = fs::read_to_string(path).map_err(|error| Error::in_file(path, error))?;
+        let file = read_text(path).map_err(latigo_core::Error::from)?;
+        let text = file.ok_or_else(|| Error::in_file(path, "there is no such file"))?.text;
         let tree: toml::Table = text.parse().map_err(|error| Error::in_file(path, error))?;
         let file: Self = serde_json::from_str(&serde_json::to_string(&tree)?).map_err(|error| {
             // The position is one in the JSON, which nobody has seen.

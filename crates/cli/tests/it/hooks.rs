@@ -211,6 +211,14 @@ fn a_message_that_a_hook_blocked_or_never_passed_does_not_reach_the_model() {
 }
 
 #[test]
+fn exec_fails_when_a_hook_keeps_the_task_from_the_model() {
+    let world = with_hook("UserPromptSubmit", "", command("! grep -q SECRET || exit 2"));
+    let blocked = world.run(&["exec", "SECRET"]);
+    assert!(blocked.code == Some(1) && blocked.stderr.contains("kept the task from the model"), "{blocked:?}");
+    world.run(&["exec", "fine"]).ok();
+}
+
+#[test]
 fn a_stop_hook_sends_the_agent_back_but_not_for_ever() {
     let world =
         with_hook("Stop", "", command(r#"grep -q '"stop_hook_active":true' || { echo run the tests >&2; exit 2; }"#));

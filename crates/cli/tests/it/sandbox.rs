@@ -189,6 +189,23 @@ fn secrets_are_out_of_reach_and_the_user_can_move_the_line() {
 }
 
 #[test]
+fn a_url_in_a_variable_reaches_a_command_without_its_password() {
+    let mut world = world();
+    let urls = [
+        ("DATABASE_URL", "postgres://app:hunter@2@db:5432/main", "postgres://app@db:5432/main"),
+        ("CACHE", "redis://:hunter2@one:1,two:2/0", "redis://@one:1,two:2/0"),
+        ("INDEXES", "https://hunter2@a.test/x HTTP://me:hunter2@b.test", "https://a.test/x HTTP://b.test"),
+        ("REMOTE", "ssh://git@host:22/a@b", "ssh://git@host:22/a@b"),
+        ("REGISTRY", "https://c.test:8443/@scope", "https://c.test:8443/@scope"),
+    ];
+    world.variables.extend(urls.map(|(name, given, _)| (name, given.into())));
+    let seen = world.run(&["sandbox", "--", "env"]).ok();
+    assert!(urls.iter().all(|(name, _, kept)| seen.contains(&format!("{name}={kept}\n"))), "{seen}");
+    world.configure("shell_environment_policy.ignore_default_excludes = true");
+    assert!(world.run(&["sandbox", "--", "env"]).ok().contains(urls[0].1));
+}
+
+#[test]
 fn the_environment_policy_shapes_what_commands_inherit() {
     let mut world = world();
     world.variables.extend([

@@ -58,13 +58,9 @@ impl Server {
     }
 
     async fn expect_repository(&self, cwd: &Path) -> Result<(), ExecError> {
-        for path in cwd.ancestors().filter_map(|folder| folder.join(".git").try_into().ok()) {
-            match self.request(FsGetMetadataParams { path }).await {
-                Err(ExecError::Client(latigo_client::Error::Refused { .. })) => {}
-                found => return found.map(drop),
-            }
-        }
-        Err(ExecError::NotARepository(cwd.into()))
+        let answer = timeout(PATIENCE, self.client.is_in_repository(cwd)).await;
+        let is_in_repository = answer.map_err(|_| ExecError::ServerSilent(PATIENCE))??;
+        if is_in_repository { Ok(()) } else { Err(ExecError::NotARepository(cwd.into())) }
     }
 
     async fn open_as_it_is(&self, job: &Job, earlier: Option<ThreadId>) -> Result<Scene, ExecError> {

@@ -1,6 +1,5 @@
 //! From the connection to the first thread, and the parting.
 
-use futures::future::join_all;
 use latigo_protocol::*;
 use latigo_words::in_full;
 
@@ -69,9 +68,7 @@ async fn open_first_thread(ui: &Ui) -> Result<Option<Ending>, Error> {
 
 async fn warn_outside_repository(ui: &Ui) -> Outcome {
     let (cwd, may_write) = ui.session(|it| (it.cwd.clone(), !matches!(it.sandbox, SandboxPolicy::ReadOnly { .. })))?;
-    let places = cwd.ancestors().filter_map(|folder| folder.join(".git").try_into().ok());
-    let found = join_all(places.map(|path| ui.request(FsGetMetadataParams { path }))).await;
-    if may_write && found.iter().all(Result::is_err) {
+    if may_write && !ui.client().ok_or(Error::NoThread)?.is_in_repository(&cwd).await? {
         let risk = "This folder is in no git repository, so only /undo can put back what the agent changes.";
         ui.app().transcript.warn(format!("{risk} /permissions can make it ask first."));
     }
