@@ -3,8 +3,8 @@
 use std::{
     fs,
     io::{self, BufRead, IsTerminal, Read},
-    os::unix::process::parent_id,
-    thread,
+    iter::successors,
+    process, thread,
     time::Duration,
 };
 
@@ -78,8 +78,19 @@ pub(crate) async fn read_stdin(patience: Option<Duration>) -> Result<String, Exe
 /// it comes. A shell lets go of such a pipe, whereas a parent that has merely left stdin open holds one end of it.
 /// Only Linux tells.
 fn is_in_a_pipeline() -> bool {
-    let Ok(pipe) = fs::read_link("/proc/self/fd/0") else { return false };
-    let Ok(of_parent) = fs::read_dir(format!("/proc/{}/fd", parent_id())) else { return false };
-    let mut held = of_parent.flatten().filter_map(|descriptor| fs::read_link(descriptor.path()).ok()).peekable();
-    pipe.to_string_lossy().starts_with("pipe:") && held.peek().is_some() && held.all(|file| file != pipe)
+    let file_at = |process: u32| fs::read_link(format!("/proc/{process}/fd/0")).ok();
+    let Some(pipe) = file_at(process::id()).filter(|file| file.to_string_lossy().starts_with("pipe:")) else {
+        return false;
+    };
+    // A wrapper such as `timeout` has only handed down its own stdin.
+    let maker =
+        successors(Some(process::id()), |child| parent_of(*child)).find(|id| file_at(*id).as_ref() != Some(&pipe));
+    let Some(Ok(descriptors)) = maker.map(|id| fs::read_dir(format!("/proc/{id}/fd"))) else { return false };
+    let held: Vec<_> = descriptors.flatten().filter_map(|descriptor| fs::read_link(descriptor.path()).ok()).collect();
+    !held.is_empty() && !held.contains(&pipe)
+}
+
+fn parent_of(process: u32) -> Option<u32> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
 }

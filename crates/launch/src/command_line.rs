@@ -34,7 +34,8 @@ fn advice_on_stray_word(command: Command, words: &[OsString]) -> Option<String> 
     let (level, message) = message_in(&lenient, &so_far)?;
     mistyped_subcommand(level, message).or_else(|| {
         let next = words.iter().skip_while(|word| *word != message).nth(1)?.to_str()?;
-        let is_more_of_it = !next.starts_with('-') && level.find_subcommand(next).is_none();
+        let is_more_of_it =
+            !message.contains(char::is_whitespace) && !next.starts_with('-') && level.find_subcommand(next).is_none();
         is_more_of_it.then(|| {
             format!(
                 "there is no command '{message}', and a message of several words needs quotes: \"{message} {next} …\""

@@ -3,11 +3,14 @@
 use std::{
     io::{self, ErrorKind},
     os::fd::{AsFd, BorrowedFd, OwnedFd},
+    time::Duration,
 };
 
 use latigo_protocol::TerminalSize;
 use rustix::{io::Errno, termios::Winsize};
 use tokio::io::{Interest, Ready, unix::AsyncFd};
+
+const UNWATCHED_WAIT: Duration = Duration::from_millis(10);
 
 /// The runtime watches it only while someone waits. Otherwise each write at the other end would wake a thread.
 #[derive(Debug)]
@@ -20,8 +23,7 @@ impl Channel {
         Ok(Self(fd))
     }
 
-    /// Waits for bytes and appends them, up to the spare capacity of `buffer`. Zero means the end. Only one reader may
-    /// wait at a time.
+    /// Waits for bytes and appends them, up to the spare capacity of `buffer`. Zero means the end.
     pub async fn read(&self, buffer: &mut Vec<u8>) -> io::Result<usize> {
         tokio::task::coop::consume_budget().await;
         loop {
@@ -79,6 +81,12 @@ impl Channel {
 #[allow(unsafe_code)]
 async fn ready(fd: BorrowedFd<'_>, interest: Interest) -> io::Result<Ready> {
     // SAFETY: a `BorrowedFd` stays open, and the same, for as long as it is borrowed.
-    let watched = unsafe { AsyncFd::register_with_interest(fd, interest) }.map_err(|failure| failure.into_parts().1)?;
-    Ok(watched.ready(interest).await?.ready())
+    match unsafe { AsyncFd::register_with_interest(fd, interest) } {
+        Ok(watched) => Ok(watched.ready(interest).await?.ready()),
+        // A kernel that has no room for another watch must not make a living command seem to have ended.
+        Err(_) => {
+            tokio::time::sleep(UNWATCHED_WAIT).await;
+            Ok(Ready::EMPTY)
+        }
+    }
 }

@@ -89,9 +89,10 @@ impl Thread {
 
     fn admit(&self, mut state: MutexGuard<'_, State>, listener: &Arc<dyn Listener>) {
         let is_new = state.subscribe(listener);
+        let joined = Arc::clone(&state.audience);
         drop(state);
         if is_new {
-            self.introduce_team(listener);
+            self.introduce_team(listener, &joined);
         }
     }
 }

@@ -12,7 +12,10 @@ use latigo_protocol::{
 use latigo_store::{Origin, Settings, StoreError};
 use tokio_util::sync::CancellationToken;
 
-use super::{Prompt, Thread, state::Parent};
+use super::{
+    Prompt, Thread,
+    state::{Audience, Parent},
+};
 use crate::{Error, Event, Listener, ThreadOptions, history::events_so_far, settings::Chosen};
 
 /// The sub-agents that are open.
@@ -35,8 +38,8 @@ impl Thread {
         })
     }
 
-    /// Tells a new listener of the open sub-agents, and asks it their open questions.
-    pub(super) fn introduce_team(&self, listener: &Arc<dyn Listener>) {
+    /// Tells a new listener of the open sub-agents, and asks it their open questions. It has just joined `joined`.
+    pub(super) fn introduce_team(&self, listener: &Arc<dyn Listener>, joined: &Audience) {
         let team: Vec<_> =
             self.0.team.lock().values().map(|member| (member.thread.clone(), member.described.clone())).collect();
         for (child, mut thread) in team {
@@ -47,7 +50,8 @@ impl Thread {
                 &Event::Notification(ServerNotification::ThreadStarted(ThreadStartedNotification { thread })),
             );
             // Deltas and approvals name items, so a listener that has not heard the sub-agent must be told of those.
-            let has_heard = state.audience.lock().iter().any(|known| Arc::ptr_eq(known, listener));
+            let has_heard = (state.audiences().filter(|audience| !Arc::ptr_eq(audience, joined)))
+                .any(|audience| audience.lock().iter().any(|known| Arc::ptr_eq(known, listener)));
             if let Some(active) = state.active.as_ref().filter(|_| !has_heard) {
                 let told =
                     active.open_items.iter().flat_map(|item| events_so_far(item.clone(), child.id(), &active.turn));
@@ -55,7 +59,7 @@ impl Thread {
             }
             state.ask_again(listener);
             drop(state);
-            child.introduce_team(listener);
+            child.introduce_team(listener, joined);
         }
     }
 
