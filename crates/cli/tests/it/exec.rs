@@ -217,10 +217,12 @@ fn exec_goes_on_without_a_pipe_that_stays_silent() {
 #[cfg(target_os = "linux")]
 #[test]
 fn exec_waits_for_a_slow_command_before_it_in_a_pipeline() {
-    let world = world();
-    let script = r#"touch log; { until [ -s log ]; do sleep 0.02; done; echo LATE; } | "$0" exec hi 2>log"#;
-    Run::of(world.other_command("bash").args(["-c", script]).arg(&world.program), "").ok();
-    assert!(world.read("log").starts_with("Waiting for") && world.model.last_request().text.contains("LATE"));
+    for wrapper in ["", "timeout 60"] {
+        let world = world();
+        let script = r#"touch log; { until [ -s log ]; do sleep 0.02; done; echo LATE; } | $1 "$0" exec hi 2>log"#;
+        Run::of(world.other_command("bash").args(["-c", script]).arg(&world.program).arg(wrapper), "").ok();
+        assert!(world.read("log").starts_with("Waiting for") && world.model.last_request().text.contains("LATE"));
+    }
 }
 
 #[test]
