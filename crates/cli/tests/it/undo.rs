@@ -370,3 +370,13 @@ fn a_client_cannot_reach_the_open_databases_as_files() {
         assert!(client.refusal("fs/remove", at).contains("in use") && world.home.join(database).exists());
     }
 }
+
+#[test]
+fn a_folder_that_there_was_no_room_for_is_owned_up_to() {
+    let (world, deep) = (world(), format!("{}file", "d/".repeat(101)));
+    world.write(&deep, "mine");
+    world.model.then(shell(&format!("echo changed > {deep}; touch made")));
+    assert!(world.run(&["exec", "--full-auto", "go"]).stderr.contains("an undo may not cover"));
+    let (lines, _) = undo(&world, &[]);
+    assert!(lines[0].contains("too large or too deep") && lines[1..] == ["removed made"], "{lines:?}");
+}

@@ -192,6 +192,9 @@ impl Tracker {
         books.surveyed = Some(Instant::now());
         let changes = self.in_ledger(books, |ledger| ledger.survey(&tree, &limits, author));
         self.add_to_diff(books, &changes.unwrap_or_default());
+        if author == Author::Turn && books.ledger.as_ref().is_some_and(Ledger::has_left_out_folders) {
+            self.lack(books, "the workspace is too large or too deep for all its folders to be copied");
+        }
     }
 
     fn add_to_diff(&self, Books { ledger, diff, root, .. }: &mut Books, changes: &[Change]) {

@@ -94,6 +94,12 @@ impl Ledger {
         Ok(*self.id.insert(self.id.map_or_else(|| self.vault.begin_set(&unfinished()), Ok)?))
     }
 
+    /// Whether the last look had no room for some folder, so that a change inside it would go unnoticed.
+    pub fn has_left_out_folders(&self) -> bool {
+        let is_left_out = |entry: &Entry| entry.is_folder && entry.state.gap() == Some(Gap::NoRoom);
+        self.last.as_ref().is_some_and(|last| last.values().any(is_left_out))
+    }
+
     /// Has an undo say that changes are missing, and why.
     pub fn admit_gap(&mut self, why: String) {
         self.set.gap.get_or_insert(why);
