@@ -1,9 +1,9 @@
-//! The vault's upkeep. Time is passed by changing the dates in its database.
+//! The vault's stored format, and its upkeep. Time is passed by changing the dates in its database.
 
 use std::path::Path;
 
 use latigo_protocol::ThreadId;
-use latigo_store::checkpoints::{Change, Digest, Set, State, Vault};
+use latigo_store::checkpoints::{Change, Digest, Gap, Set, State, Vault};
 use rusqlite::Connection;
 
 /// Stores a turn that deleted a file of a megabyte.
@@ -46,4 +46,34 @@ fn copies_go_with_age_with_their_thread_and_oldest_first_when_there_is_no_room()
     assert_eq!(kept_within(3 << 19), [false, false, false, true]);
     assert_eq!(vault.standing_sets(thread).unwrap().len(), 1);
     assert_ne!(vault.visit(Path::new("/w")).unwrap(), workspace);
+}
+
+/// The fixture never changes. A release wrote it in two turns, of which the second was then undone.
+#[test]
+fn a_vault_of_the_first_format_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/checkpoints.db");
+    std::fs::copy(fixture, folder.path().join("checkpoints.db")).unwrap();
+    let (vault, root) = (Vault::at(folder.path().into()), Path::new("/tmp/project"));
+    let [(turn, _), (undo, _)] = vault.standing_sets_in(root).unwrap()[..] else { panic!("two sets should stand") };
+
+    let kept = |text: &str| {
+        let digest = blake3::hash(text.as_bytes());
+        assert_eq!(vault.blob(digest).unwrap().unwrap(), text.as_bytes());
+        digest
+    };
+    let file = |mode, text| State::File { mode, digest: kept(text) };
+    let change = |name, before, after| Change { path: root.join(name), before, after };
+    assert_eq!(
+        vault.changes(turn).unwrap(),
+        [
+            change("deleted", file(0o755, "gone\n"), State::Absent),
+            change("edited", file(0o644, "old\n"), file(0o644, "new\n")),
+            change("folder", State::Absent, State::Folder { mode: 0o755 }),
+            change("link", State::Absent, State::Link { digest: kept("edited") }),
+            change("out.log", State::Absent, State::Uncovered { why: Gap::Ignored }),
+        ]
+    );
+    assert_eq!(vault.changes(undo).unwrap(), [change("undone", file(0o644, "later\n"), State::Absent)]);
+    assert_eq!(vault.sets_undone_by(undo).unwrap().len(), 1);
 }
