@@ -74,10 +74,7 @@ impl Listener for Outbox {
 
     /// What the snapshot has must not come after it.
     fn snapshot_taken(&self, thread: ThreadId) {
-        let mut queue = self.queue.lock();
-        for event in queue.held.get_mut(&thread).map(mem::take).unwrap_or_default() {
-            self.push_event(&mut queue, &event);
-        }
+        self.send_held(thread);
     }
 
     async fn caught_up(&self) {
@@ -121,6 +118,14 @@ impl Outbox {
 
     pub(crate) fn hold(&self, thread: ThreadId) {
         self.queue.lock().held.entry(thread).or_default();
+    }
+
+    /// Sends the events that have been held so far. Later ones are still held.
+    pub(crate) fn send_held(&self, thread: ThreadId) {
+        let mut queue = self.queue.lock();
+        for event in queue.held.get_mut(&thread).map(mem::take).unwrap_or_default() {
+            self.push_event(&mut queue, &event);
+        }
     }
 
     /// The question that was sent with this id, unless it has been answered or withdrawn.

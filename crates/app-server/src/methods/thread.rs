@@ -95,7 +95,11 @@ impl Serve for ThreadForkParams {
 impl Serve for ThreadUnsubscribeParams {
     async fn serve(self, call: &mut Call) -> Served<Self> {
         let status = match call.forget(self.thread_id) {
-            Some(_) => UnsubscribeStatus::Unsubscribed,
+            Some(_still_loaded) => {
+                // A client that catches up from its cursor at the answer would get any later event twice.
+                call.connection.outbox.send_held(self.thread_id);
+                UnsubscribeStatus::Unsubscribed
+            }
             None if call.harness().loaded_thread(self.thread_id).is_some() => UnsubscribeStatus::NotSubscribed,
             None => UnsubscribeStatus::NotLoaded,
         };

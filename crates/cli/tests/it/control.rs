@@ -134,3 +134,20 @@ fn a_narrower_sandbox_covers_the_calls_of_a_reply_that_is_already_under_way() {
     client.finish(&turn);
     assert!(!world.exists("made") && world.model.last_request().text.contains("read files but not write"));
 }
+
+#[test]
+fn no_event_of_a_turn_follows_the_response_to_unsubscribe() {
+    let world = world();
+    world.model.then(shell("while :; do printf x; for _ in {1..20}; do :; done; done"));
+    let mut client = world.connect();
+    let thread = client.thread(json!({}));
+    client.begin(&thread, "chatter");
+    client.next("item/commandExecution/outputDelta");
+    for _ in 0..100 {
+        client.call("thread/unsubscribe", json!({ "threadId": thread }));
+        client.log.clear();
+        client.call("thread/loaded/list", json!({}));
+        assert!(client.log.iter().all(|message| message["params"]["turnId"].is_null()), "{:?}", client.log);
+        client.call("thread/resume", json!({ "threadId": thread, "excludeTurns": true }));
+    }
+}

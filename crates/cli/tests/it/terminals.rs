@@ -243,3 +243,20 @@ fn a_build_cache_goes_after_a_month_without_use() {
     wait_until("two caches are left", || std::fs::read_dir(&caches).unwrap().count() == 2);
     assert!(caches.join("recent/gocache/object").exists() && !caches.join("stale").exists());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_that_has_exited_holds_no_descriptor_although_the_model_never_came_back_to_it() {
+    let world = world();
+    let script = "seq 20000; until [ -e go ]; do sleep 0.02; done";
+    world.model.then([briefly(script, true), briefly(script, false)]);
+    let (client, _) = world.play(json!({}));
+    let held = || {
+        let open = std::fs::read_dir(format!("/proc/{}/fd", client.child.id())).unwrap();
+        let files = open.flatten().filter_map(|descriptor| descriptor.path().read_link().ok());
+        files.filter(|file| file.ends_with("ptmx") || file.extension().is_some_and(|kind| kind == "log")).count()
+    };
+    wait_until("both have a file, and one a terminal", || held() == 3);
+    world.write("go", "");
+    wait_until("they are closed", || held() == 0);
+}

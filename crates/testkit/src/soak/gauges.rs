@@ -12,8 +12,8 @@ use crate::{World, is_running, process::comes_true};
 pub(super) const GAUGES: [(&str, usize); 4] = [
     // The allocator keeps some of what the busiest moment took, and the store's caches fill.
     ("Memory, KiB", 8 << 10),
-    // Connections to the model are pooled, and a turn may open its next before its last is free.
-    ("Descriptors", 2 * TURNS_AT_ONCE),
+    // Connections to the model are pooled.
+    ("Descriptors", TURNS_AT_ONCE),
     ("Threads", 4),
     // The resident thread's sandbox comes and goes.
     ("Child processes", 1),

@@ -6,7 +6,11 @@ mod follow;
 mod live;
 mod spill;
 
-use std::{future::ready, io, mem, sync::Arc};
+use std::{
+    future::ready,
+    io, mem,
+    sync::{Arc, Weak},
+};
 
 use latigo_sandbox::{Channel, Child, Process};
 use parking_lot::Mutex;
@@ -25,16 +29,12 @@ pub const BYTES_PER_TOKEN: usize = 4;
 /// The most that the model gets from one reading.
 const MAX_READING_TOKENS: usize = 32_000;
 
-/// Dropping a terminal kills its command.
+/// Dropping a terminal kills its command. Once that has exited, it holds no descriptor, however long it is kept.
 pub struct Terminal {
-    shared: Arc<Shared>,
-    input: Option<Arc<Channel>>,
+    process: Weak<Process>,
+    input: Option<Weak<Channel>>,
+    output: Arc<Mutex<Output>>,
     exit_code: watch::Receiver<Option<i32>>,
-}
-
-struct Shared {
-    process: Process,
-    output: Mutex<Output>,
 }
 
 struct Output {
@@ -63,24 +63,25 @@ impl Terminal {
     pub fn new(child: Child, spill: Arc<SpillFolder>, sink: Sink) -> Self {
         let output =
             Output { unread: unread_clip(), unread_newlines: 0, spill: Spill::new(spill), live: Some(Live::new(sink)) };
-        let shared = Arc::new(Shared { process: child.process, output: Mutex::new(output) });
+        let (process, output) = (Arc::new(child.process), Arc::new(Mutex::new(output)));
         let (exited, exit_code) = watch::channel(None);
-        let pumped = Arc::clone(&shared);
+        let input = child.input.as_ref().map(Arc::downgrade);
+        let terminal = Self { process: Arc::downgrade(&process), input, output: Arc::clone(&output), exit_code };
         tokio::spawn(async move {
-            let code = follow(&pumped.process, child.output.as_deref(), |bytes| {
-                pumped.output.lock().push(bytes);
+            let code = follow(&process, child.output.as_deref(), |bytes| {
+                output.lock().push(bytes);
                 ready(())
             })
             .await;
-            pumped.output.lock().stop_streaming();
+            output.lock().finish();
             exited.send_replace(Some(code));
-            drop(pumped);
+            drop((process, child.input, output));
             // A server left in the background would die of SIGPIPE if nobody read its log.
-            if let Some(output) = child.output {
-                follow::discard(&output).await;
+            if let Some(channel) = child.output {
+                follow::discard(&channel).await;
             }
         });
-        Self { shared, input: child.input, exit_code }
+        terminal
     }
 
     /// Waits until the command has exited and its output is in.
@@ -97,21 +98,23 @@ impl Terminal {
     }
 
     pub async fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        self.input.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(bytes).await
+        self.input.as_ref().and_then(Weak::upgrade).ok_or(io::ErrorKind::BrokenPipe)?.write_all(bytes).await
     }
 
     pub fn kill(&self) {
-        self.shared.process.kill();
+        if let Some(process) = self.process.upgrade() {
+            process.kill();
+        }
     }
 
     /// Gives the sink what it is still owed, and nothing after that.
     pub fn stop_streaming(&self) {
-        self.shared.output.lock().stop_streaming();
+        self.output.lock().stop_streaming();
     }
 
     pub fn read(&self, max_tokens: usize) -> Reading {
         let exit_code = self.exit_code();
-        let mut output = self.shared.output.lock();
+        let mut output = self.output.lock();
         let mut unread = mem::replace(&mut output.unread, unread_clip());
         let newlines = mem::take(&mut output.unread_newlines);
         if exit_code.is_none() {
@@ -157,6 +160,11 @@ impl Output {
         if let Some(live) = &mut self.live {
             live.push(bytes);
         }
+    }
+
+    fn finish(&mut self) {
+        self.stop_streaming();
+        self.spill.close();
     }
 
     fn stop_streaming(&mut self) {

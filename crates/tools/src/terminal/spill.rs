@@ -81,6 +81,7 @@ pub(super) struct Spill {
 enum State {
     Held(Vec<u8>),
     Written(PathBuf, File),
+    Closed(PathBuf),
     /// The disk refused. The command goes on without.
     Lost,
 }
@@ -106,7 +107,14 @@ impl Spill {
                     self.state = State::Lost;
                 }
             }
-            State::Lost => {}
+            State::Closed(_) | State::Lost => {}
+        }
+    }
+
+    /// No more output will come.
+    pub(super) fn close(&mut self) {
+        if let State::Written(path, _) = &self.state {
+            self.state = State::Closed(path.clone());
         }
     }
 
@@ -117,6 +125,10 @@ impl Spill {
                 self.folder.create_file().and_then(|(path, mut file)| file.write_all(held).map(|()| (path, file)));
             self.state = written.map_or(State::Lost, |(path, file)| State::Written(path, file));
         }
-        if let State::Written(path, _) = &self.state { Some((path, self.bytes <= MAX_FILE_BYTES)) } else { None }
+        if let State::Written(path, _) | State::Closed(path) = &self.state {
+            Some((path, self.bytes <= MAX_FILE_BYTES))
+        } else {
+            None
+        }
     }
 }
