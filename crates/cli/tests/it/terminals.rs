@@ -254,7 +254,11 @@ fn a_command_that_has_exited_holds_no_descriptor_although_the_model_never_came_b
     let held = || {
         let open = std::fs::read_dir(format!("/proc/{}/fd", client.child.id())).unwrap();
         let files = open.flatten().filter_map(|descriptor| descriptor.path().read_link().ok());
-        files.filter(|file| file.ends_with("ptmx") || file.starts_with(world.home.join("latigo/output"))).count()
+        files
+            .filter(|file| {
+                file.ends_with("ptmx") || file.starts_with(&world.home) && file.extension() == Some("log".as_ref())
+            })
+            .count()
     };
     wait_until("both have a file, and one a terminal", || held() == 3);
     world.write("go", "");
