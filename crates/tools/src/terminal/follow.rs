@@ -9,13 +9,10 @@ use tokio::{task::spawn_blocking, time::sleep};
 const FIRST_READ_BYTES: usize = 4 << 10;
 const MAX_READ_BYTES: usize = 64 << 10;
 /// A command that has said this much is a flood. Waking for each of its writes would cost more than the writes do, so
-/// it gets a wide pipe, and its output is passed on in batches.
+/// it gets a wide pipe, which is left to fill for a moment whenever it has been emptied.
 const FLOOD_BYTES: usize = 1 << 20;
 const FLOOD_PIPE_BYTES: usize = 512 << 10;
-const BATCH_BYTES: usize = 256 << 10;
-/// A batch waits this long for more, at most this often.
-const BATCH_PAUSE: Duration = Duration::from_micros(150);
-const MAX_BATCH_PAUSES: usize = 8;
+const FLOOD_PAUSE: Duration = Duration::from_micros(100);
 /// How long output may trail the exit, when something in the background still holds the pipe.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(50);
 const MAX_PIPE_BYTES: usize = 1 << 20;
@@ -28,47 +25,34 @@ pub async fn follow<F: Future>(process: &Process, output: Option<&Channel>, mut 
         process.wait().await;
         sleep(TRAILING_OUTPUT).await;
     };
-    let mut untaken = Vec::new();
     tokio::select! {
-        () = read_to_end(output, &mut untaken, &mut take) => {}
+        () = read_to_end(output, &mut take) => {}
         () = exit_and_trail => {
             // On a busy machine the timer can beat output that is already there.
-            untaken.reserve(MAX_PIPE_BYTES);
-            while let Ok(1..) = output.read_now(&mut untaken) {}
-            take(&untaken).await;
+            let mut rest = Vec::with_capacity(MAX_PIPE_BYTES);
+            while let Ok(1..) = output.read_now(&mut rest) {}
+            take(&rest).await;
         }
     }
     process.wait().await
 }
 
 pub(super) async fn discard(output: &Channel) {
-    read_to_end(output, &mut Vec::new(), |_| ready(())).await;
+    read_to_end(output, |_| ready(())).await;
 }
 
-/// If this is dropped, what it has read and not passed on is in `untaken`.
-async fn read_to_end<F: Future>(output: &Channel, untaken: &mut Vec<u8>, mut take: impl FnMut(&[u8]) -> F) {
+async fn read_to_end<F: Future>(output: &Channel, mut take: impl FnMut(&[u8]) -> F) {
+    let mut buffer = Vec::with_capacity(FIRST_READ_BYTES);
     let (mut bytes_read, mut is_wide) = (0, None);
-    untaken.reserve(FIRST_READ_BYTES);
-    while let Ok(length @ 1..) = output.read(untaken).await {
+    while let Ok(length @ 1..) = output.read(&mut buffer).await {
+        take(&buffer).await;
         bytes_read += length;
-        if bytes_read > FLOOD_BYTES && *is_wide.get_or_insert_with(|| output.widen(FLOOD_PIPE_BYTES)) {
-            fill_batch(output, untaken).await;
+        let is_empty = length < buffer.capacity();
+        if bytes_read > FLOOD_BYTES && *is_wide.get_or_insert_with(|| output.widen(FLOOD_PIPE_BYTES)) && is_empty {
+            // The runtime's timers count in milliseconds, by when the writer would have had to wait.
+            spawn_blocking(|| thread::sleep(FLOOD_PAUSE)).await.ok();
         }
-        let taken = take(untaken);
-        untaken.clear();
-        taken.await;
-        untaken.reserve((length * 4).min(MAX_READ_BYTES));
-    }
-}
-
-async fn fill_batch(output: &Channel, batch: &mut Vec<u8>) {
-    batch.reserve_exact(BATCH_BYTES.saturating_sub(batch.len()));
-    for _ in 0..MAX_BATCH_PAUSES {
-        if batch.len() >= BATCH_BYTES {
-            return;
-        }
-        // The runtime's timers count in milliseconds, by when the writer would have had to wait.
-        spawn_blocking(|| thread::sleep(BATCH_PAUSE)).await.ok();
-        let Ok(1..) = output.read_now(batch) else { return };
+        buffer.clear();
+        buffer.reserve((length * 4).min(MAX_READ_BYTES));
     }
 }
